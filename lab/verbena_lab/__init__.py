@@ -1,0 +1,1 @@
+"""The lab: stock Linux guests under QEMU, joined by Verbena devices."""

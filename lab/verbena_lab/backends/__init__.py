@@ -1,0 +1,11 @@
+"""A backend of the lab starts the daemons, the network and the guests, each in its own way."""
+
+from collections.abc import Callable
+
+from ..guest import Guest
+from ..site import Site
+from . import local
+
+BACKENDS: dict[str, Callable[[Site], list[Guest]]] = {
+    "local": local.start,
+}

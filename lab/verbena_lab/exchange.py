@@ -1,0 +1,54 @@
+"""The folder that a guest shares with the lab, as /run/lab/exchange.
+
+    environment, hosts, agent, bin/   what the guest needs to start
+    requests                          lines from the guest: "ID VERB WORD..."
+    jobs/ID.sh, jobs/ID.out           a job's command and its output
+    calls/ID.sh, calls/ID.out         the command of a `lab exec`, and any request's answer
+"""
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+from . import host
+from .settings import Identity
+from .site import GUEST_SCRIPTS, Site
+
+
+def create_exchange(site: Site, guest: Identity) -> Path:
+    folder = site.folder / guest.name
+    shutil.copytree(GUEST_SCRIPTS, folder)
+    folder.chmod(0o755)
+    for name in ("jobs", "calls"):
+        (folder / name).mkdir()
+    (folder / "environment").write_text(
+        "".join(f"export {k}={shlex.quote(v)}\n" for k, v in _environment(site, guest).items()),
+        errors="surrogateescape",
+    )
+    (folder / "hosts").write_text(
+        "127.0.0.1 localhost\n::1 localhost ip6-localhost\n"
+        + "".join(f"{g.ipv4} {g.name}\n{g.ipv6} {g.name}-ip6\n" for g in site.settings.identities)
+    )
+    return folder
+
+
+def _environment(site: Site, guest: Identity) -> dict[str, str]:
+    settings = site.settings
+    variables = {"HOME": str(Path.home()), "USER": "root", "PATH": host.search_path()}
+    variables |= settings.environment
+    return variables | {
+        "PATH": f"/run/lab/bin:{variables['PATH']}",
+        "LAB_GUEST": guest.name,
+        "LAB_GUESTS": " ".join(other.name for other in settings.identities),
+        "LAB_IPV4": guest.ipv4,
+        "LAB_IPV6": guest.ipv6,
+        "LAB_DRIVER": "rdma_rxe" if guest.uses_rxe else "vmw_pvrdma",
+        "LAB_MODULES": str(site.boot_files.kernel.modules),
+        "LAB_DIRECTORY": os.getcwd(),
+        "LAB_SHARE": str(settings.share or ""),
+        # Open MPI starts its ranks in the other guests through the lab.
+        "OMPI_MCA_plm_rsh_agent": "lab-rsh",
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    }

@@ -1,0 +1,148 @@
+"""The command line of lab/run."""
+
+import argparse
+import math
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from .backends import BACKENDS
+from .settings import MAX_GUESTS, Settings, Table
+
+EXAMPLE = """\
+example:
+  %(prog)s 'ibv_rc_pingpong -g $GID_INDEX' \\
+      'lab wait-port guest1 18515 && ibv_rc_pingpong -g $GID_INDEX guest1'
+
+In a guest, `lab help` lists the ways to wait for another guest.
+Exit status: 0 if every command's is, 1 if one failed, 2 for a bad option,
+124 after the timeout, 125 if the lab itself failed.
+"""
+
+
+@dataclass(frozen=True)
+class Options:
+    settings: Settings
+    commands: list[str]
+    timeout_s: float
+
+
+def parse(arguments: list[str]) -> Options:
+    parser = _parser()
+    given = parser.parse_intermixed_args(arguments)
+    count = len(given.commands)
+    if count == 0 and not given.prepare:
+        parser.error("give one command for each guest")
+    if count > MAX_GUESTS:
+        parser.error(f"a lab has at most {MAX_GUESTS} guests")
+    for number in given.rxe:
+        if number > count:
+            parser.error(f"--rxe {number}: there is no guest{number}")
+
+    tables: dict[str, Table] = {}
+    for target, text in given.set:
+        guest, _, key = target.rpartition(":")
+        if guest and guest not in (f"guest{n + 1}" for n in range(count)):
+            parser.error(f"--set {target}: there is no {guest}")
+        tables.setdefault(guest, {})[key] = _value(text)
+
+    settings = Settings(
+        guests=count,
+        backend=given.backend,
+        rxe=frozenset(given.rxe),
+        memory_mib=given.memory,
+        cpus=given.cpus,
+        accelerator=given.accel,
+        share=given.share,
+        logs=given.logs,
+        verbena=given.verbena,
+        packages=frozenset(given.package),
+        environment=dict(given.env),
+        daemon={key: _value(text) for key, text in given.set_daemon},
+        device=tables.pop("", {}),
+        device_of=tables,
+    )
+    return Options(settings, [] if given.prepare else given.commands, given.timeout)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        usage="%(prog)s [OPTION...] 'COMMAND' ['COMMAND'...]",
+        description="Boots a stock Debian guest with an RDMA device for each command, and runs\n"
+        "the commands there at once. The guests are guest1, guest2, ... and see this\n"
+        "machine's files under a private writable layer.",
+        epilog=EXAMPLE,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("commands", nargs="*", metavar="COMMAND", help="a bash command line")
+    add("--backend", choices=BACKENDS, default="local", help="the devices' backend (local)")
+    add("--timeout", type=_seconds, default=600, metavar="S", help="time for the commands (600)")
+    add("--memory", type=_mebibytes, default=1024, metavar="SIZE", help="as 512M or 2G (1G)")
+    add("--cpus", type=_count, default=1, metavar="N", help="vCPUs of each guest (1)")
+    add("--accel", choices=("tcg", "kvm"), default="tcg", help="QEMU's accelerator (tcg)")
+    add("--share", type=_path, metavar="DIR", help="a folder that guests can write: $LAB_SHARE")
+    add("--logs", type=_path, metavar="DIR", help="keep the kernel, QEMU and daemon logs here")
+    add("--verbena", type=_path, metavar="PATH", help="the verbena program to use")
+    add("--prepare", action="store_true", help="only do the set-up of first use")
+    repeatable = parser.add_argument_group("options that can be repeated")
+    many = partial(repeatable.add_argument, action="append", default=[])
+    many("--rxe", type=_count, metavar="N", help="guest N has Linux rxe in place of Verbena")
+    many("--package", metavar="NAME", help="a Debian package for the guests, not installed here")
+    many("--env", type=_variable, metavar="NAME=VALUE", help="a variable for the commands")
+    many("--set", type=_assignment, metavar="[GUEST:]KEY=VALUE", help="a device setting")
+    many("--set-daemon", type=_assignment, metavar="KEY=VALUE", help="a setting of the daemon")
+    return parser
+
+
+def _path(text: str) -> Path:
+    return Path(text).resolve()
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+
+
+def _mebibytes(text: str) -> int:
+    match = re.fullmatch(r"([0-9]+)(?:([MG])(?:i?B)?)?", text, re.IGNORECASE)
+    size = int(match[1]) * (1024 if match[2] in ("G", "g") else 1) if match else 0
+    if size < 256:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size of 256M or more")
+    return size
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not key or not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form KEY=VALUE")
+    return key, value
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, value = _assignment(text)
+    if not (name.isascii() and name.isidentifier()):
+        raise argparse.ArgumentTypeError(f"{name!r} is not a variable's name")
+    return name, value
+
+
+def _value(text: str) -> object:
+    """Reads a number, truth value or list as TOML does. Anything else is a string."""
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+    return value if isinstance(value, (bool, int, float, str, list)) else text

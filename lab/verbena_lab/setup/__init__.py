@@ -1,0 +1,1 @@
+"""What the lab fetches and builds once, from Debian's packages."""

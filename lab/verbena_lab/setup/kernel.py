@@ -1,0 +1,90 @@
+"""Debian's kernel for the guests, with the PVRDMA driver that Debian leaves unbuilt."""
+
+import lzma
+import os
+import platform
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import host
+from ..errors import LabError
+from .apt import Apt, system_sources
+from .cache import cached
+
+DRIVER = "drivers/infiniband/hw/vmw_pvrdma"
+XZ_MAGIC = b"\xfd7zXZ\x00"
+
+
+@dataclass(frozen=True)
+class Kernel:
+    root: Path
+
+    @property
+    def image(self) -> Path:
+        return self.root / "vmlinux"
+
+    @property
+    def modules(self) -> Path:
+        return next((self.root / "lib/modules").iterdir())
+
+    @property
+    def release(self) -> str:
+        return self.modules.name
+
+    @property
+    def busybox(self) -> Path:
+        return self.root / "bin/busybox"
+
+
+def guest_kernel() -> Kernel:
+    if platform.machine() != "x86_64":
+        raise LabError("the guests run this machine's programs, so it must be x86-64")
+    codename = platform.freedesktop_os_release().get("VERSION_CODENAME", "unknown")
+    return Kernel(cached(f"kernel-{codename}-1", _build))
+
+
+def _build(entry: Path, scratch: Path) -> None:
+    for tool, package in (("gcc", "gcc"), ("make", "make"), ("xz", "xz-utils")):
+        host.program(tool, package)
+    depmod = host.program("depmod", "kmod")
+
+    host.note("first use: fetching Debian's kernel")
+    apt = Apt(scratch / "apt", system_sources())
+    image = apt.dependencies("linux-image-amd64")[0]
+    apt.unpack([image, "busybox-static"], entry)
+    kernel = Kernel(entry)
+    _decompress(entry / f"boot/vmlinuz-{kernel.release}", kernel.image)
+
+    host.note(f"first use: building the stock vmw_pvrdma driver for Linux {kernel.release}")
+    module = _build_driver(apt, kernel.release, apt.version(image), scratch)
+    target = kernel.modules / "kernel" / DRIVER
+    target.mkdir(parents=True, exist_ok=True)
+    shutil.copy(module, target)
+    host.run(depmod, "--basedir", entry, kernel.release)
+
+
+def _decompress(packed: Path, image: Path) -> None:
+    """QEMU boots the bare image through its PVH entry, which spares each guest this work."""
+    data = packed.read_bytes()
+    image.write_bytes(lzma.LZMADecompressor().decompress(data[data.index(XZ_MAGIC) :]))
+
+
+def _build_driver(apt: Apt, release: str, version: str, scratch: Path) -> Path:
+    series = ".".join(release.split(".")[:2])
+    source = f"linux-source-{series}"
+    headers = f"linux-headers-{release}"
+    common = headers.removesuffix("amd64") + "common"
+    packages = [source, headers, common, f"linux-kbuild-{series}"]
+    apt.unpack([f"{package}={version}" for package in packages], scratch)
+
+    sources = scratch / "usr/src"
+    host.run("tar", "-xf", f"{source}.tar.xz", "--occurrence", f"{source}/{DRIVER}", cwd=sources)
+    driver = sources / source / DRIVER
+    # The headers' own Makefile only includes the common one, by its installed path.
+    host.run(
+        *("make", f"-j{os.cpu_count()}", "-C", sources / headers),
+        *("-f", sources / common / "Makefile", f"M={driver}"),
+        *("CONFIG_INFINIBAND_VMWARE_PVRDMA=m", "modules"),
+    )
+    return driver / "vmw_pvrdma.ko"

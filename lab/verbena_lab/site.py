@@ -1,0 +1,75 @@
+"""What the parts of one running lab share: its folder, its boot files and its clean-up."""
+
+import shutil
+import socket
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import host
+from .process import Process
+from .settings import Settings
+from .setup.initramfs import initramfs
+from .setup.kernel import Kernel, guest_kernel
+from .setup.packages import package_layer
+from .setup.qemu import qemu_command
+
+LAB_FOLDER = Path(__file__).resolve().parents[1]
+GUEST_SCRIPTS = LAB_FOLDER / "guest"
+
+# A Unix socket's path holds 107 bytes, and ours add up to 60 to the temporary folder's.
+MAX_TEMPORARY_PATH = 45
+
+
+@dataclass(frozen=True)
+class BootFiles:
+    qemu: list[str]
+    kernel: Kernel
+    initramfs: Path
+    packages: Path | None
+
+
+def prepare(settings: Settings) -> BootFiles:
+    """Finds the boot files in the cache, making those that are missing."""
+    kernel = guest_kernel()
+    packages = package_layer(settings.packages) if settings.packages else None
+    return BootFiles(qemu_command(), kernel, initramfs(kernel, GUEST_SCRIPTS / "init"), packages)
+
+
+class Site:
+    """Whatever is made through a site ends with `cleanup`, last made first."""
+
+    def __init__(self, settings: Settings, cleanup: ExitStack) -> None:
+        for tool, package in (("modprobe", "kmod"), ("rdma", "iproute2")):
+            host.program(tool, package)
+        self.settings = settings
+        self.cleanup = cleanup
+        self.boot_files = prepare(settings)
+
+        parent = None if len(tempfile.gettempdir()) <= MAX_TEMPORARY_PATH else "/tmp"
+        folder = tempfile.TemporaryDirectory(prefix="verbena-lab-", dir=parent)
+        self.folder = Path(cleanup.enter_context(folder))
+        self.logs = self.folder / "logs"
+        self.logs.mkdir()
+        if settings.logs:
+            settings.logs.mkdir(parents=True, exist_ok=True)
+            cleanup.callback(shutil.copytree, self.logs, settings.logs, dirs_exist_ok=True)
+        if settings.share:
+            settings.share.mkdir(parents=True, exist_ok=True)
+
+    def spawn(
+        self,
+        name: str,
+        command: Sequence[host.Argument],
+        stdout: Path | None = None,
+        descriptors: Sequence[int] = (),
+    ) -> Process:
+        process = Process(name, command, self.logs / f"{name}.log", stdout, descriptors)
+        self.cleanup.callback(process.kill)
+        return process
+
+    def socket_pair(self) -> tuple[socket.socket, socket.socket]:
+        one, other = socket.socketpair()
+        return self.cleanup.enter_context(one), self.cleanup.enter_context(other)
