@@ -1,0 +1,233 @@
+/* libverbena: a paravirtual RDMA device (VMware PVRDMA, version 20) for a VMM to embed.
+ *
+ * Threads
+ *   The library runs its own worker threads, and every callback runs on one of them. A callback
+ *   must not block, and must not take a lock that a thread may hold while it calls the library.
+ *   Each call below is marked:
+ *     [waits]   returns when the workers have answered. Any thread but a worker may call it, with
+ *               the VMM's locks held, and several at once. From a callback it fails with
+ *               VERBENA_WRONG_THREAD.
+ *     [any]     never waits. Any thread may call it at any time, callbacks included.
+ *   A call that ends an object must not overlap, or be followed by, another call on that object.
+ *
+ * Errors
+ *   A call returns VERBENA_OK or the kind of failure, and verbena_last_error() names the cause.
+ *   A guest's mistake is never an error here: the guest is told, and the log says why.
+ *
+ * Growth
+ *   A struct that begins with `size` may gain fields at its end. Zero it, then set `size` to its
+ *   sizeof.
+ */
+#ifndef VERBENA_H
+#define VERBENA_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define VERBENA_API __attribute__((visibility("default")))
+
+typedef struct verbena_runtime verbena_runtime;
+typedef struct verbena_device verbena_device;
+
+typedef enum verbena_status {
+  VERBENA_OK = 0,
+  VERBENA_INVALID_ARGUMENT = 1,
+  VERBENA_SYSTEM_ERROR = 2, /* the host refused: memory, a descriptor, a device */
+  VERBENA_WRONG_THREAD = 3
+} verbena_status;
+
+/* [any] The library's version, such as "0.1.0". */
+VERBENA_API const char* verbena_version(void);
+
+/* [any] Why this thread's last failed call failed. Valid until its next failed call. */
+VERBENA_API const char* verbena_last_error(void);
+
+/* A setting under its name in the config file, such as {"mtu", "4096"}. The library copies it. */
+typedef struct verbena_setting {
+  const char* key;
+  const char* value;
+} verbena_setting;
+
+/* ---- Runtime: the workers, and the fabrics that join its devices ---- */
+
+typedef enum verbena_log_level {
+  VERBENA_LOG_DEBUG = 0,
+  VERBENA_LOG_INFO = 1,
+  VERBENA_LOG_WARNING = 2,
+  VERBENA_LOG_ERROR = 3
+} verbena_log_level;
+
+typedef struct verbena_runtime_config {
+  size_t size;
+  const verbena_setting* settings;
+  size_t setting_count;
+  void* opaque; /* passed to the callbacks below */
+  /* One line of the log, without a newline; also called on threads that call the library, one
+   * at a time. NULL sends the log to standard error. */
+  void (*log)(void* opaque, verbena_log_level level, const char* line);
+  /* Runs first on each thread that the library starts. May be NULL, and may block. */
+  void (*thread_started)(void* opaque, const char* name);
+} verbena_runtime_config;
+
+/* [waits] `config` may be NULL for the defaults. */
+VERBENA_API verbena_status verbena_runtime_create(const verbena_runtime_config* config,
+                                                  verbena_runtime** runtime);
+
+/* [waits] Ends the runtime and its threads. Fails while it still has devices. */
+VERBENA_API verbena_status verbena_runtime_destroy(verbena_runtime* runtime);
+
+/* ---- Device: one PCI function ---- */
+
+enum {
+  VERBENA_BAR_MSIX = 0,      /* table at 0, pending bits at 0x2000 */
+  VERBENA_BAR_REGISTERS = 1, /* a write here must be finished before the vCPU goes on */
+  VERBENA_BAR_DOORBELLS = 2,
+  VERBENA_BAR_COUNT = 3,
+  VERBENA_VECTOR_COUNT = 3, /* command response, async event, completion */
+  VERBENA_CONFIG_SPACE_SIZE = 256
+};
+
+/* Who emulates the MSI-X table. */
+typedef enum verbena_msix_owner {
+  /* The VMM does, with its masks and pending bits, as it would for VFIO. The device raises vector
+   * numbers and takes no notice of VERBENA_BAR_MSIX or of the capability's enable and mask bits. */
+  VERBENA_MSIX_VMM = 0,
+  /* The device does. The VMM forwards VERBENA_BAR_MSIX and config space, and gets each message's
+   * address and data. A vector raised while masked is sent when it is unmasked. */
+  VERBENA_MSIX_DEVICE = 1
+} verbena_msix_owner;
+
+typedef struct verbena_gid_event {
+  size_t size;
+  uint8_t gid[16]; /* an IPv6 address, or IPv4 as ::ffff:a.b.c.d */
+  uint32_t index;  /* in the guest's table */
+  uint32_t added;  /* 1 added, 0 removed */
+  const char* netdev; /* the device's `netdev` setting; may be empty */
+} verbena_gid_event;
+
+typedef struct verbena_device_config {
+  size_t size;
+  const verbena_setting* settings;
+  size_t setting_count;
+  void* opaque; /* passed to the callbacks below */
+  /* Raises a vector that has no eventfd. `address` and `data` are 0 under VERBENA_MSIX_VMM. With
+   * neither, the vector stays pending until an eventfd is set. May be NULL. */
+  void (*interrupt)(void* opaque, uint32_t vector, uint64_t address, uint32_t data);
+  /* The guest added or removed an address, or a reset removed it. May be NULL. */
+  void (*gid_changed)(void* opaque, const verbena_gid_event* event);
+  uint64_t msix_owner; /* a verbena_msix_owner */
+} verbena_device_config;
+
+/* [waits] `config` may be NULL for the defaults. */
+VERBENA_API verbena_status verbena_device_create(verbena_runtime* runtime,
+                                                 const verbena_device_config* config,
+                                                 verbena_device** device);
+
+/* [waits] Ends the device. Once it returns, guest memory is left alone and no callback runs. */
+VERBENA_API verbena_status verbena_device_destroy(verbena_device* device);
+
+/* [waits] A PCI function reset: frees all that the guest made. Mappings and eventfds stay. */
+VERBENA_API verbena_status verbena_device_reset(verbena_device* device);
+
+/* ---- Guest memory ---- */
+
+enum { VERBENA_MEMORY_READ_ONLY = 1 };
+
+/* [waits] Lends the device `size` bytes at `host` as guest addresses from `address`, until they
+ * are unmapped. All three are multiples of 4096, and ranges do not overlap. */
+VERBENA_API verbena_status verbena_memory_map(verbena_device* device, uint64_t address,
+                                              uint64_t size, void* host, uint32_t flags);
+
+/* [waits] The same for a file, which the library maps shared. `fd` stays the caller's, who may
+ * close it at once. The file must not shrink while it is mapped. */
+VERBENA_API verbena_status verbena_memory_map_fd(verbena_device* device, uint64_t address,
+                                                 uint64_t size, int fd, uint64_t offset,
+                                                 uint32_t flags);
+
+/* [waits] Takes back each mapping inside the range, which may be empty but must not cut one.
+ * Once it returns nothing touches that memory; queues and regions in it have failed. */
+VERBENA_API verbena_status verbena_memory_unmap(verbena_device* device, uint64_t address,
+                                                uint64_t size);
+
+/* ---- PCI accesses: `size` is 1, 2, 4 or 8 bytes, and values are in host order ---- */
+
+/* [waits] */
+VERBENA_API verbena_status verbena_config_read(verbena_device* device, uint32_t offset,
+                                               uint32_t size, uint64_t* value);
+/* [waits] */
+VERBENA_API verbena_status verbena_config_write(verbena_device* device, uint32_t offset,
+                                                uint32_t size, uint64_t value);
+
+/* [any] The size of a BAR, a power of two; 0 if there is none. All are 32-bit memory BARs. */
+VERBENA_API uint64_t verbena_bar_size(const verbena_device* device, uint32_t bar);
+
+/* [any] on VERBENA_BAR_DOORBELLS, [waits] on the others. */
+VERBENA_API verbena_status verbena_bar_read(verbena_device* device, uint32_t bar, uint64_t offset,
+                                            uint32_t size, uint64_t* value);
+
+/* [any] on VERBENA_BAR_DOORBELLS, where it takes no lock and allocates nothing: any vCPU thread
+ * may ring a doorbell at any time. [waits] on the others. */
+VERBENA_API verbena_status verbena_bar_write(verbena_device* device, uint32_t bar, uint64_t offset,
+                                             uint32_t size, uint64_t value);
+
+/* ---- The forms that call back ----
+ * [any] Each does what its namesake does, in the order of the calls. If it returns VERBENA_OK,
+ * `done` runs once, perhaps before it returns, with the outcome and the value that was read. */
+
+typedef void (*verbena_done)(void* opaque, verbena_status status, uint64_t value);
+
+VERBENA_API verbena_status verbena_bar_read_async(verbena_device* device, uint32_t bar,
+                                                  uint64_t offset, uint32_t size,
+                                                  verbena_done done, void* opaque);
+VERBENA_API verbena_status verbena_bar_write_async(verbena_device* device, uint32_t bar,
+                                                   uint64_t offset, uint32_t size, uint64_t value,
+                                                   verbena_done done, void* opaque);
+VERBENA_API verbena_status verbena_memory_unmap_async(verbena_device* device, uint64_t address,
+                                                      uint64_t size, verbena_done done,
+                                                      void* opaque);
+VERBENA_API verbena_status verbena_device_reset_async(verbena_device* device, verbena_done done,
+                                                      void* opaque);
+
+/* ---- Interrupts ---- */
+
+/* [waits] Raises `vector` by a write to a duplicate of the eventfd `fd`, which is made
+ * non-blocking; -1 removes it. */
+VERBENA_API verbena_status verbena_interrupt_set_eventfd(verbena_device* device, uint32_t vector,
+                                                         int fd);
+
+/* ---- Counts ---- */
+
+typedef struct verbena_stats {
+  size_t size;
+
+  /* Alive now. */
+  uint64_t contexts, pds, mrs, cqs, srqs, qps, gids;
+  uint64_t pending_sends, pending_receives;
+  uint64_t actors; /* QPs, CQs, SRQs and the MAD channel that have not ended */
+  uint64_t host_memory_bytes; /* charged against `max-host-memory` */
+
+  /* Since the device was created; a reset keeps them. MADs count as MADs only. */
+  uint64_t sends, writes, reads, atomics; /* work requests that succeeded */
+  uint64_t receives;
+  uint64_t bytes_sent, bytes_received; /* payload that left and entered this guest */
+  uint64_t mads_sent, mads_received;
+  uint64_t completions, error_completions;
+  uint64_t missing_completions; /* that a full or broken CQ could not take */
+  uint64_t retries, rnr_retries;
+  uint64_t dropped; /* datagrams and packets that could not be delivered */
+  uint64_t commands, failed_commands;
+  uint64_t interrupts;
+} verbena_stats;
+
+/* [waits] Fills the first `stats->size` bytes. Traffic goes on meanwhile. */
+VERBENA_API verbena_status verbena_device_stats(verbena_device* device, verbena_stats* stats);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,145 @@
+#include "backend/local/local_requester.hpp"
+
+#include <algorithm>
+
+#include "backend/timing.hpp"
+
+namespace verbena {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A batch completes as a whole, so a long one would hold back its first completions.
+constexpr std::uint64_t batch_bytes = 256 * 1024;
+
+// A guest's vCPU can be descheduled for longer than a NIC's shortest timeouts.
+constexpr Duration shortest_ack_timeout = 1ms;
+constexpr Duration endless_retry_period = 100ms;
+
+// Endless RNR retries slow down to this, so that a stuck QP costs next to nothing.
+constexpr Duration slowest_rnr_retry = 10ms;
+constexpr std::uint8_t most_rnr_doublings = 10;
+
+bool same_target(const DatagramTarget& a, const DatagramTarget& b) {
+  return a.qp == b.qp && a.qkey == b.qkey && a.path == b.path;
+}
+
+}  // namespace
+
+void LocalRequester::transmit() {
+  if (!idle() || qp_.sends().empty()) return;
+  const DatagramTarget target = next_target();
+  const bool source_held = qp_.holds(target.path.source);
+  const Route* route = source_held ? view_.route_to(target.path.destination) : nullptr;
+  if (route == nullptr && connected()) {
+    return retry_after_silence(source_held ? Stall::no_route : Stall::source_gid_gone);
+  }
+
+  // A batch that finds no QP is dropped here, which answers it.
+  LocalRequests batch = next_batch(target);
+  if (route == nullptr) return;
+  if (route->worker != qp_.self().worker()) return route->device.send(std::move(batch));
+  const auto peer = route->qps->find(target.qp);
+  if (peer != route->qps->end()) peer->second.send(std::move(batch));
+}
+
+DatagramTarget LocalRequester::next_target() const {
+  if (!connected()) return qp_.sends().front().target;
+  return {qp_.attributes().path, qp_.attributes().peer};
+}
+
+LocalRequests LocalRequester::next_batch(const DatagramTarget& target) {
+  if (!lease_) lease_ = std::make_shared<Lease>();
+  LocalRequests batch{.answer = {QpAddress(qp_.self()), ++ticket_},
+                      .target = target,
+                      .source = qp_.spec().number,
+                      .connected = connected(),
+                      .mtu = qp_.attributes().path_mtu,
+                      .psn = psn_,
+                      .lease = lease_};
+
+  // After a refusal only the refused request goes, lest each retry cost a whole batch.
+  const Fifo<SendRequest>& sends = qp_.sends();
+  const std::size_t most = stall_ == Stall::none ? sends.size() : 1;
+  batch.requests.reserve(most);
+  for (std::uint64_t bytes = 0; in_flight_ < most && bytes < batch_bytes; ++in_flight_) {
+    const SendRequest& send = sends[in_flight_];
+    if (!batch.connected && !same_target(send.target, target)) break;
+    batch.requests.push_back({send.operation, send.buffer});
+    bytes += send.operation.length;
+  }
+  return batch;
+}
+
+void LocalRequester::hear(const LocalReply& reply) {
+  if (reply.ticket != ticket_ || in_flight_ == 0) return;
+  const std::uint32_t sent = std::exchange(in_flight_, 0);
+  complete(reply.done);
+  if (reply.done == sent) return transmit();
+
+  if (reply.fault == Fault::peer_has_no_receive) return retry_after_rnr(reply.rnr_timer);
+  if (reply.fault != Fault::peer_silent) return qp_.fail_send(reply.fault);
+  if (connected()) return retry_after_silence(Stall::peer_silent);
+
+  // A datagram's sender never learns that it was lost.
+  qp_.traffic().dropped += sent - reply.done;
+  complete(sent - reply.done);
+  transmit();
+}
+
+void LocalRequester::complete(std::size_t count) {
+  if (count == 0) return;
+  const Fifo<SendRequest>& sends = qp_.sends();
+  const Mtu mtu = connected() ? qp_.attributes().path_mtu : Mtu::bytes_4096;
+  for (std::size_t i = 0; i < count; ++i) psn_ = psn_after(psn_, sends[i].operation, mtu);
+  silences_ = 0;
+  rnr_refusals_ = 0;
+  stall_ = Stall::none;
+  qp_.complete_sends(count);
+}
+
+void LocalRequester::retry_after_silence(Stall cause) {
+  stall_ = cause;
+  const std::uint8_t timeout = qp_.attributes().timeout;
+  if (timeout == 0) return retry_in(endless_retry_period);
+  ++silences_;
+  retry_in(std::max<Duration>(ack_timeout(timeout), shortest_ack_timeout));
+}
+
+void LocalRequester::retry_after_rnr(std::uint8_t timer) {
+  stall_ = Stall::peer_has_no_receive;
+  silences_ = 0;
+  Duration delay = rnr_delay(timer);
+  if (qp_.attributes().rnr_retry == endless_rnr_retries) {
+    delay = std::max(delay, std::min(delay * (1 << rnr_refusals_), slowest_rnr_retry));
+    if (rnr_refusals_ < most_rnr_doublings) ++rnr_refusals_;
+  } else if (rnr_refusals_++ >= qp_.attributes().rnr_retry) {
+    return qp_.fail_send(Fault::peer_has_no_receive);
+  }
+  retry_in(delay);
+}
+
+void LocalRequester::retry_in(Duration delay) {
+  retry_at_ = qp_.self().now() + delay;
+  qp_.self().wake_at(*retry_at_);
+}
+
+void LocalRequester::wake() {
+  if (!retry_at_) return;
+  if (qp_.self().now() < *retry_at_) return qp_.self().wake_at(*retry_at_);
+  retry_at_.reset();
+  if (silences_ > qp_.attributes().retry_count) return qp_.fail_send(Fault::peer_silent);
+  ++(stall_ == Stall::peer_has_no_receive ? qp_.traffic().rnr_retries : qp_.traffic().retries);
+  transmit();
+}
+
+void LocalRequester::stop() {
+  if (lease_) std::exchange(lease_, nullptr)->revoke();
+  retry_at_.reset();
+  in_flight_ = 0;
+  silences_ = 0;
+  rnr_refusals_ = 0;
+  stall_ = Stall::none;
+}
+
+}  // namespace verbena

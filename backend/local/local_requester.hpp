@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "backend/backend.hpp"
+
+namespace verbena {
+
+/// Sends a QP's requests to a peer in this process, a batch at a time, and retries as a NIC would.
+class LocalRequester {
+ public:
+  LocalRequester(QpPort& qp, const DeviceView& view) : qp_(qp), view_(view) {}
+
+  void start_at(std::uint32_t psn) { psn_ = psn; }
+  /// Sends the oldest requests, unless a batch is under way or a retry is due later. A batch of
+  /// datagrams ends where the destination changes.
+  void transmit();
+  void hear(const LocalReply& reply);
+  void wake();
+  void stop();
+
+  bool idle() const { return in_flight_ == 0 && !retry_at_; }
+  std::uint32_t psn() const { return psn_; }
+  Stall stall() const { return stall_; }
+
+ private:
+  bool connected() const { return qp_.spec().type == QpType::rc; }
+  DatagramTarget next_target() const;
+  LocalRequests next_batch(const DatagramTarget& target);
+  void complete(std::size_t count);
+  void retry_after_silence(Stall cause);
+  void retry_after_rnr(std::uint8_t timer);
+  void retry_in(Duration delay);
+
+  QpPort& qp_;
+  const DeviceView& view_;
+  std::shared_ptr<const Lease> lease_;
+  std::optional<TimePoint> retry_at_;
+  std::uint32_t psn_ = 0;
+  std::uint32_t ticket_ = 0;
+  std::uint32_t in_flight_ = 0;
+  std::uint8_t silences_ = 0;  // since the last progress
+  std::uint8_t rnr_refusals_ = 0;
+  Stall stall_ = Stall::none;
+};
+
+/// How far a request moves the packet sequence number, had it gone over a wire.
+constexpr std::uint32_t psn_after(std::uint32_t psn, const Operation& operation, Mtu mtu) {
+  const std::uint32_t packets =
+      operation.length == 0 ? 1 : 1 + ((operation.length - 1) >> (7 + raw(mtu)));
+  return (psn + packets) & mask_24_bits;
+}
+
+}  // namespace verbena

@@ -1,0 +1,146 @@
+#include "backend/local/local_responder.hpp"
+
+#include <algorithm>
+
+#include "backend/local/local_requester.hpp"
+#include "backend/responder.hpp"
+
+namespace verbena {
+namespace {
+
+constexpr std::uint32_t slice_bytes = 128 * 1024;
+
+}  // namespace
+
+void LocalResponder::accept(LocalRequests&& batch) {
+  if (!admits(batch)) return;
+  if (waiting_.empty()) {
+    budget_ = slice_bytes;
+    if (serve_batch(batch) == Progress::done) return;
+  }
+  waiting_.push_back(std::move(batch));
+}
+
+bool LocalResponder::admits(const LocalRequests& batch) const {
+  if (!qp_.can_receive() || batch.connected != (qp_.spec().type == QpType::rc)) return false;
+  if (!batch.connected) return true;
+  const QpAttributes& attributes = qp_.attributes();
+  return batch.source == attributes.peer && batch.psn == psn_ &&
+         batch.target.path.source == attributes.path.destination &&
+         batch.target.path.destination == attributes.path.source;
+}
+
+void LocalResponder::serve() {
+  if (yielded_) return;
+  budget_ = slice_bytes;
+  while (!waiting_.empty() && serve_batch(waiting_.front()) == Progress::done) waiting_.pop_front();
+}
+
+void LocalResponder::resume() {
+  yielded_ = false;
+  serve();
+}
+
+void LocalResponder::stop() {
+  waiting_.clear();
+  remote_ = {};
+  copied_ = 0;
+}
+
+LocalResponder::Progress LocalResponder::serve_batch(LocalRequests& batch) {
+  LocalReply& reply = batch.answer.reply;
+  if (batch.connected && batch.lease->valid()) qp_.peer_heard();
+  while (reply.done < batch.requests.size() && batch.lease->valid() && qp_.can_receive()) {
+    if (budget_ == 0) {
+      yielded_ = true;
+      qp_.self().resume_later();
+      return Progress::paused;
+    }
+    const LocalRequest& request = batch.requests[reply.done];
+    const Step step = !request.buffer.valid() ? refused(Fault::memory_gone)
+                      : batch.connected       ? serve_connected(request)
+                                              : serve_datagram(batch, request);
+    if (!step) {
+      reply.fault = step.error();
+      reply.rnr_timer = qp_.attributes().min_rnr_timer;
+      break;
+    }
+    if (*step == Progress::paused) {
+      if (budget_ == 0) continue;
+      return Progress::paused;  // until the SRQ answers
+    }
+    psn_ = psn_after(psn_, request.operation, batch.mtu);
+    copied_ = 0;
+    ++reply.done;
+  }
+  remote_ = {};
+  copied_ = 0;
+  return Progress::done;
+}
+
+LocalResponder::Step LocalResponder::serve_datagram(const LocalRequests& batch,
+                                                    const LocalRequest& request) {
+  const Operation& operation = request.operation;
+  const ReceiveSupply supply = accepts_datagram(qp_, batch.target.qkey, operation)
+                                   ? claim_receive(qp_)
+                                   : ReceiveSupply::empty;
+  if (supply == ReceiveSupply::asked) return Progress::paused;
+  if (supply == ReceiveSupply::empty ||
+      !check_receive_room(qp_, network_header_size + operation.length)) {
+    ++qp_.traffic().dropped;
+    return Progress::done;
+  }
+  copy(qp_.receives().front().buffer, network_header_size, request.buffer, 0, operation.length);
+  budget_ -= std::min(budget_, operation.length);
+  finish_datagram(qp_, operation, batch.target.path, batch.source);
+  return Progress::done;
+}
+
+LocalResponder::Step LocalResponder::serve_connected(const LocalRequest& request) {
+  const Operation& operation = request.operation;
+  if (consumes_receive(operation.opcode)) {
+    const ReceiveSupply supply = claim_receive(qp_);
+    if (supply == ReceiveSupply::asked) return Progress::paused;
+    if (supply == ReceiveSupply::empty) {
+      return refused(qp_.can_receive() ? Fault::peer_has_no_receive : Fault::peer_failed);
+    }
+  }
+
+  Step step;
+  if (is_send(operation.opcode)) {
+    VERBENA_TRY(check_receive_room(qp_, operation.length));
+    step = copy_slice(qp_.receives().front().buffer, request.buffer, operation.length);
+  } else {
+    step = serve_remote_memory(request);
+  }
+  if (step && *step == Progress::done) VERBENA_TRY(finish_request(qp_, operation));
+  return step;
+}
+
+LocalResponder::Step LocalResponder::serve_remote_memory(const LocalRequest& request) {
+  const Operation& operation = request.operation;
+  if (copied_ == 0) {
+    auto opened = open_remote_memory(qp_, operation);
+    VERBENA_TRY(opened);
+    remote_ = std::move(*opened);
+  } else if (!remote_.valid()) {
+    return refused(refuse_revoked_memory(qp_));
+  }
+
+  if (is_write(operation.opcode)) return copy_slice(remote_, request.buffer, operation.length);
+  if (!is_atomic(operation.opcode)) return copy_slice(request.buffer, remote_, operation.length);
+  const std::uint64_t before = run_atomic(remote_, operation);
+  request.buffer.write(0, std::as_bytes(std::span(&before, 1)));
+  return Progress::done;
+}
+
+LocalResponder::Progress LocalResponder::copy_slice(const Buffer& to, const Buffer& from,
+                                                    std::uint32_t length) {
+  const std::uint32_t slice = std::min(budget_, length - copied_);
+  copy(to, copied_, from, copied_, slice);
+  copied_ += slice;
+  budget_ -= slice;
+  return copied_ == length ? Progress::done : Progress::paused;
+}
+
+}  // namespace verbena

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backend/transport.hpp"
+
+namespace verbena {
+
+/// Carries out requests from peers in this process, with one copy between the two guests' buffers.
+/// It copies a slice at a time, so that other QPs' small messages pass a big one.
+class LocalResponder {
+ public:
+  explicit LocalResponder(QpPort& qp) : qp_(qp) {}
+
+  void start_at(std::uint32_t psn) { psn_ = psn; }
+  void accept(LocalRequests&& batch);
+  /// Goes on with the waiting batches, unless it has yielded.
+  void serve();
+  void resume();
+  void stop();
+
+  std::uint32_t psn() const { return psn_; }
+
+ private:
+  /// A request's outcome: done, to be continued, or a fault for its requester.
+  enum class Progress : std::uint8_t { done, paused };
+  using Step = Checked<Progress>;
+
+  bool admits(const LocalRequests& batch) const;
+  Progress serve_batch(LocalRequests& batch);
+  Step serve_datagram(const LocalRequests& batch, const LocalRequest& request);
+  Step serve_connected(const LocalRequest& request);
+  Step serve_remote_memory(const LocalRequest& request);
+  Progress copy_slice(const Buffer& to, const Buffer& from, std::uint32_t length);
+
+  QpPort& qp_;
+  Fifo<LocalRequests> waiting_;
+  Buffer remote_;             // of the request in hand
+  std::uint32_t copied_ = 0;  // of the request in hand
+  std::uint32_t budget_ = 0;  // bytes left in this turn
+  std::uint32_t psn_ = 0;
+  bool yielded_ = false;
+};
+
+}  // namespace verbena

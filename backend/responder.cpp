@@ -1,0 +1,111 @@
+#include "backend/responder.hpp"
+
+#include <atomic>
+
+#include "backend/network_header.hpp"
+
+namespace verbena {
+namespace {
+
+Access access_for(Opcode opcode) {
+  if (is_write(opcode)) return Access::remote_write;
+  return is_atomic(opcode) ? Access::remote_atomic : Access::remote_read;
+}
+
+Arrival arrival_of(const Operation& operation, const Gid& address, QpNumber source) {
+  return {.opcode = operation.opcode,
+          .solicited = operation.solicited,
+          .network = network_of(address.is_ipv4()),
+          .length = operation.length,
+          .immediate = operation.opcode == Opcode::send_with_invalidate ? raw(operation.remote_key)
+                                                                        : operation.immediate,
+          .source = source};
+}
+
+}  // namespace
+
+Checked<> check_receive_room(QpPort& qp, std::uint64_t length) {
+  const ReceiveRequest& receive = qp.receives().front();
+  Fault fault = receive.fault;
+  if (length <= receive.buffer.size()) {
+    if (receive.buffer.valid()) return {};
+    fault = Fault::memory_gone;
+  } else if (length > receive.capacity) {
+    fault = Fault::receive_too_short;
+  }
+  qp.fail_receive(fault);
+  return refused(fault == Fault::receive_too_short ? Fault::peer_refused_request
+                                                   : Fault::peer_failed);
+}
+
+Checked<Buffer> open_remote_memory(QpPort& qp, const Operation& operation) {
+  const Access access = access_for(operation.opcode);
+  if (!qp.attributes().access.has(access) || operation.length > max_message_size ||
+      (fetches(operation.opcode) && qp.attributes().max_reads_served == 0) ||
+      (is_atomic(operation.opcode) && operation.remote_address % sizeof(std::uint64_t) != 0)) {
+    return refused(refuse_invalid_request(qp));
+  }
+  // Programs leave the key and address of an empty request unset.
+  if (operation.length == 0) return Buffer{};
+
+  auto buffer =
+      qp.remote_buffer(operation.remote_key, operation.remote_address, operation.length, access);
+  if (buffer) return buffer;
+  qp.log().info("QP {}: refused the peer's access by key {:#x}: {}", raw(qp.spec().number),
+                raw(operation.remote_key), describe(buffer.error()));
+  if (has_immediate(operation.opcode) && !qp.receives().empty()) {
+    qp.fail_receive(Fault::remote_access_refused);
+  } else {
+    qp.fail(Fault::remote_access_refused, AsyncEvent::qp_access_error);
+  }
+  return refused(Fault::peer_refused_access);
+}
+
+Fault refuse_revoked_memory(QpPort& qp) {
+  qp.fail(Fault::memory_gone, AsyncEvent::qp_access_error);
+  return Fault::peer_refused_access;
+}
+
+Fault refuse_invalid_request(QpPort& qp) {
+  qp.fail(Fault::invalid_request, AsyncEvent::qp_request_error);
+  return Fault::peer_refused_request;
+}
+
+std::uint64_t run_atomic(const Buffer& target, const Operation& operation) {
+  // An address and its host pointer share their offset in the page, so this is aligned and whole.
+  const std::span<std::byte> bytes = BufferCursor(target, 0).take(sizeof(std::uint64_t));
+  const std::atomic_ref word(*reinterpret_cast<std::uint64_t*>(bytes.data()));
+  if (operation.opcode == Opcode::fetch_add) return word.fetch_add(operation.compare_or_add);
+  std::uint64_t before = operation.compare_or_add;
+  word.compare_exchange_strong(before, operation.swap);
+  return before;
+}
+
+Checked<> finish_request(QpPort& qp, const Operation& operation) {
+  if (operation.opcode == Opcode::send_with_invalidate && !qp.invalidate(operation.remote_key)) {
+    qp.fail_receive(Fault::bad_invalidate);
+    return refused(Fault::peer_refused_access);
+  }
+  (fetches(operation.opcode) ? qp.traffic().bytes_sent : qp.traffic().bytes_received) +=
+      operation.length;
+  if (consumes_receive(operation.opcode)) {
+    qp.complete_receive(arrival_of(operation, qp.attributes().path.source, qp.attributes().peer));
+  }
+  return {};
+}
+
+bool accepts_datagram(const QpPort& qp, std::uint32_t qkey, const Operation& operation) {
+  // Any stranger can reach QP1, so nothing that it sends may fail that QP.
+  if (qp.spec().type == QpType::gsi) return qkey == gsi_qkey && operation.length == mad_size;
+  return qp.spec().type == QpType::ud && qkey == qp.attributes().qkey;
+}
+
+void finish_datagram(QpPort& qp, const Operation& operation, const Path& path, QpNumber source) {
+  qp.receives().front().buffer.write(0, network_header(path, operation));
+  if (qp.spec().type != QpType::gsi) qp.traffic().bytes_received += operation.length;
+  Arrival arrival = arrival_of(operation, path.source, source);
+  arrival.length += network_header_size;
+  qp.complete_receive(arrival);
+}
+
+}  // namespace verbena

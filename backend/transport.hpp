@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "messages/fifo.hpp"
+#include "messages/interfaces.hpp"
+#include "messages/log.hpp"
+
+namespace verbena {
+
+enum class ReceiveSupply : std::uint8_t {
+  ready,  // one more stands in `receives()`
+  asked,  // the SRQ will answer, and `Transport::receives_posted` follows
+  empty,
+};
+
+/// A QP as its transport sees it. The QP keeps the work requests, checks them, orders and flushes
+/// them; the transport only moves them. After a `fail…` call the transport must start nothing
+/// more: `Transport::stop` follows once the present call into the transport has returned.
+class QpPort {
+ public:
+  virtual Self& self() = 0;
+  virtual const Log& log() const = 0;
+  virtual const QpSpec& spec() const = 0;
+  virtual const QpAttributes& attributes() const = 0;
+  virtual Traffic& traffic() = 0;
+  /// The guest has this address now.
+  virtual bool holds(const Gid& gid) const = 0;
+
+  /// The sends that have not completed, oldest first. All are valid and may go out now: fences,
+  /// draining and local operations are dealt with before they stand here. Their buffers can still
+  /// be revoked, so ask `valid()` before each use.
+  virtual const Fifo<SendRequest>& sends() const = 0;
+  /// The oldest `count` succeeded.
+  virtual void complete_sends(std::size_t count) = 0;
+  /// The oldest failed. A connection goes to the error state, a datagram QP to SQE.
+  virtual void fail_send(Fault fault) = 0;
+
+  /// The receives that were fetched and have not completed, oldest first.
+  virtual const Fifo<ReceiveRequest>& receives() const = 0;
+  virtual ReceiveSupply fetch_receive() = 0;
+  /// The oldest holds this message.
+  virtual void complete_receive(const Arrival& arrival) = 0;
+  /// The oldest failed, and the QP goes to the error state.
+  virtual void fail_receive(Fault fault) = 0;
+
+  /// The memory that a peer names by an rkey, if this QP's PD may give it `access`.
+  virtual Checked<Buffer> remote_buffer(MemoryKey key, std::uint64_t address, std::uint32_t length,
+                                        Access access) const = 0;
+  virtual Checked<> invalidate(MemoryKey key) = 0;
+  /// A request came from the connected peer.
+  virtual void peer_heard() = 0;
+  /// Takes the QP to the error state for a cause that no completion reports.
+  virtual void fail(Fault fault, AsyncEvent event) = 0;
+
+  bool can_receive() const {
+    return attributes().state >= QpState::rtr && attributes().state != QpState::error;
+  }
+
+ protected:
+  ~QpPort() = default;
+};
+
+/// What a transport knows that its QP does not.
+struct TransportStatus {
+  std::uint32_t send_psn = 0;
+  std::uint32_t receive_psn = 0;
+  Stall stall = Stall::none;
+};
+
+enum class Stop : std::uint8_t { sending, all };
+
+/// How one QP's work travels. It is part of the QP actor's state, and runs in its handlers.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  /// The QP took a legal change, which `attributes()` shows. A move to RESET or the error state
+  /// comes after `stop`. The guest's command ends when `reply` is called.
+  virtual void modified(QpFields changed, Reply<Result<>> reply) = 0;
+  /// `sends()` has grown.
+  virtual void sends_posted() = 0;
+  /// The guest rang for receives, or the SRQ answered.
+  virtual void receives_posted() = 0;
+  /// Drop the work under way; the QP flushes or frees it after this call. Whatever may still touch
+  /// its memory must hold `fence` until it has ceased. Other workers are fenced by the QP.
+  virtual void stop(Stop what, const Fence& fence) = 0;
+  virtual TransportStatus status() const = 0;
+
+  // The QP actor's messages that are meant for its transport. `Wake` and `Resume` can come when
+  // there is nothing to do, and a wake that came too early must be asked for again.
+  virtual void on(LocalRequests&& /*requests*/) {}
+  virtual void on(const LocalReply& /*reply*/) {}
+  virtual void on(Wake /*wake*/) {}
+  virtual void on(Resume /*resume*/) {}
+  virtual void on(Readable /*readable*/) {}
+};
+
+}  // namespace verbena

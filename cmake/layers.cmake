@@ -1,0 +1,17 @@
+# verbena_layer(NAME SOURCES file... [USES layer...] [LINKS library...])
+#
+# Defines verbena_NAME, the static library of the current folder. Its sources may include only
+# their own folder and the folders named by USES; the build fails on any other.
+function(verbena_layer name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES;LINKS" ${ARGN})
+  set(target verbena_${name})
+  add_library(${target} STATIC ${ARG_SOURCES})
+  list(TRANSFORM ARG_USES PREPEND verbena_ OUTPUT_VARIABLE used)
+  target_link_libraries(${target} PUBLIC verbena_base ${used} ${ARG_LINKS})
+  target_precompile_headers(${target} REUSE_FROM verbena_precompiled)
+
+  list(JOIN ARG_USES "|" allowed)
+  add_custom_command(TARGET ${target} PRE_LINK VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR} "-DALLOWED=${name}|${allowed}"
+            -P ${PROJECT_SOURCE_DIR}/cmake/check_includes.cmake)
+endfunction()

@@ -1,0 +1,16 @@
+#pragma once
+
+// The settings by name. The config file, the flags and the C API all come through here.
+
+#include <string_view>
+
+#include "config/settings.hpp"
+#include "messages/result.hpp"
+
+namespace verbena {
+
+/// A failure is one line that names the key, the value and what is allowed.
+Result<> apply_setting(RuntimeSettings& settings, std::string_view key, std::string_view value);
+Result<> apply_setting(DeviceSettings& settings, std::string_view key, std::string_view value);
+
+}  // namespace verbena

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "messages/backend_settings.hpp"
+#include "messages/gid.hpp"
+#include "messages/limits.hpp"
+#include "messages/log.hpp"
+
+namespace verbena {
+
+struct RuntimeSettings {
+  std::uint32_t workers = 1;
+  std::vector<std::uint32_t> worker_cpus;  // worker N runs on entry N modulo the size
+  std::chrono::microseconds spin{50};      // how long a worker looks for more work before it sleeps
+  LogLevel log_level = LogLevel::info;
+};
+
+struct DeviceSettings {
+  std::string name;  // empty gives device0, device1, …
+  std::string fabric = "default";
+  std::optional<std::uint64_t> node_guid;    // random if empty
+  std::optional<std::uint32_t> worker;       // in turn if empty
+  std::vector<GidPrefix> allowed_addresses;  // any if empty
+  Limits limits;
+  BackendSettings backend;
+};
+
+}  // namespace verbena

@@ -1,0 +1,4 @@
+verbena_layer(messages
+  SOURCES buffer.cpp fault.cpp gid.cpp log.cpp post.cpp recycling.cpp region.cpp reports.cpp
+          verbs.cpp
+  LINKS ${CAF_CORE})

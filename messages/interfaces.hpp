@@ -1,0 +1,38 @@
+#pragma once
+
+// What each actor accepts. Between two actors messages arrive in the order sent; nothing else is
+// assumed about order. A new message also needs its line in post.cpp.
+
+#include "messages/control_mail.hpp"
+#include "messages/local_mail.hpp"
+#include "messages/queue_mail.hpp"
+
+namespace verbena {
+
+/// The MAD channel takes the same messages, for QP1.
+struct QpInterface
+    : Accepts<LocalRequests, Doorbell, LocalReply, Resume, ReceiveGrant, Wake, Readable,
+              Continuation, ModifyQp, QueryQp, FailQp, MemoryLost, Inspect<QpReport>, Destroy> {};
+
+struct CqInterface : Accepts<Completions, Arm, Barrier, MemoryLost, Inspect<CqReport>, Destroy> {};
+
+struct SrqInterface : Accepts<WantReceive, Doorbell, WithdrawFromSrq, ArmSrq, MemoryLost,
+                              Inspect<SrqReport>, Destroy> {};
+
+struct AdapterInterface
+    : Accepts<DoorbellsRung, NotifyCq, PciAccess, Continuation, Wake, RaiseEvent, AttachQueue,
+              DetachQueue, MapMemory, UnmapMemory, MemoryLost, Reset, SetInterruptFd,
+              Inspect<DeviceReport>, Destroy> {};
+
+/// It passes `LocalRequests` from other workers on to the QP that they name. `Readable`, `Wake`
+/// and `Resume` are for its backend.
+struct DeviceInterface
+    : Accepts<LocalRequests, Readable, Resume, Wake, RunCommand, Continuation, Retired, QueueFailed,
+              MapMemory, UnmapMemory, Reset, Inspect<DeviceReport>, Destroy> {};
+
+struct FabricInterface : Accepts<ClaimGid, ReleaseGid, Destroy> {};
+
+/// One for each worker.
+struct StewardInterface : Accepts<Barrier, SetRoute, Destroy> {};
+
+}  // namespace verbena

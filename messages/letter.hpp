@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <typeinfo>
+
+namespace caf {
+class mailbox_element;
+}
+
+namespace verbena {
+
+class Self;
+
+/// A CAF message on its way, with the link by which a worker queues it.
+class Letter {
+ public:
+  virtual caf::mailbox_element& element() = 0;
+  virtual const std::type_info& type() const = 0;
+  /// Called once it is handled or dropped.
+  virtual void release() = 0;
+
+  Letter* next = nullptr;
+  std::shared_ptr<Self> to;
+
+  virtual ~Letter() = default;
+};
+
+/// A `DoorbellsRung` that can be posted again as soon as its handler has begun, so that a vCPU
+/// thread allocates nothing. It must outlive its last delivery.
+std::unique_ptr<Letter> make_doorbell_letter(std::shared_ptr<Self> adapter);
+
+}  // namespace verbena

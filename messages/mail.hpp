@@ -1,0 +1,64 @@
+#pragma once
+
+// The actors' addresses, and the messages that several kinds of actor take.
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "messages/actor.hpp"
+
+namespace verbena {
+
+struct QpInterface;
+struct CqInterface;
+struct SrqInterface;
+struct DeviceInterface;
+struct AdapterInterface;
+struct FabricInterface;
+struct StewardInterface;
+using QpAddress = Address<QpInterface>;
+using CqAddress = Address<CqInterface>;
+using SrqAddress = Address<SrqInterface>;
+using DeviceAddress = Address<DeviceInterface>;
+using AdapterAddress = Address<AdapterInterface>;
+using FabricAddress = Address<FabricInterface>;
+using StewardAddress = Address<StewardInterface>;
+
+/// Internal: see `Self`.
+struct Wake {};
+struct Resume {};
+struct Readable {
+  int fd = -1;
+  std::uint32_t events = 0;
+};
+
+/// Look at your rings.
+struct Doorbell {
+  bool send = false;
+  bool receive = false;
+};
+
+/// Drop the fence: all that the sender sent before has then been handled.
+struct Barrier {
+  Fence fence;
+};
+
+/// End. Hold the fence until nothing can touch your memory or name you.
+struct Destroy {
+  Fence fence;
+};
+
+/// The VMM takes this range back. Fail if your rings are in it.
+struct MemoryLost {
+  std::span<const std::byte> host_range;
+  Fence fence;
+};
+
+/// Fill in your part of a report, which is delivered when each part has been dropped.
+template <class Report>
+struct Inspect {
+  std::shared_ptr<Report> part;
+};
+
+}  // namespace verbena

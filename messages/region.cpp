@@ -1,0 +1,27 @@
+#include "messages/region.hpp"
+
+#include <algorithm>
+#include <functional>
+
+namespace verbena {
+
+bool Region::touches(std::span<const std::byte> host_range) const {
+  const std::less<const std::byte*> before;
+  std::uint64_t begin = 0;
+  for (const Run& run : runs_) {
+    if (before(run.start, host_range.data() + host_range.size()) &&
+        before(host_range.data(), run.start + (run.end - begin))) {
+      return true;
+    }
+    begin = run.end;
+  }
+  return false;
+}
+
+std::size_t Region::search(std::uint64_t offset) const {
+  const auto run = std::partition_point(runs_.begin(), runs_.end(),
+                                        [&](const Run& each) { return each.end <= offset; });
+  return static_cast<std::size_t>(run - runs_.begin());
+}
+
+}  // namespace verbena

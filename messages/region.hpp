@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace verbena {
+
+/// Leave to touch guest memory, which its owner can take back. Whoever copies asks first, in each
+/// handler; so once `revoke` is followed by a fence through the workers, nobody is copying.
+class Lease {
+ public:
+  bool valid() const { return valid_.load(std::memory_order_relaxed); }
+  void revoke() const { valid_.store(false, std::memory_order_relaxed); }
+
+ private:
+  mutable std::atomic<bool> valid_{true};
+};
+
+/// Guest pages, checked to be mapped and laid end to end. Immutable but for its lease.
+class Region : public Lease {
+ public:
+  /// Pages that are adjacent on the host. It starts where the run before it ends.
+  struct Run {
+    std::byte* start;
+    std::uint64_t end;
+  };
+
+  explicit Region(std::vector<Run> runs) : runs_(std::move(runs)) {}
+
+  std::uint64_t size() const { return runs_.empty() ? 0 : runs_.back().end; }
+  std::span<const Run> runs() const { return runs_; }
+  bool touches(std::span<const std::byte> host_range) const;
+
+  /// The index of the run that holds `offset`, which is below `size()`.
+  std::size_t run_at(std::uint64_t offset) const { return runs_.size() == 1 ? 0 : search(offset); }
+
+  /// From `offset` to the end of the run that holds it.
+  std::span<std::byte> rest_of_run(std::size_t run, std::uint64_t offset) const {
+    const std::uint64_t begin = run == 0 ? 0 : runs_[run - 1].end;
+    return {runs_[run].start + (offset - begin), runs_[run].end - offset};
+  }
+
+ private:
+  std::size_t search(std::uint64_t offset) const;
+
+  std::vector<Run> runs_;
+};
+
+using RegionPtr = std::shared_ptr<const Region>;
+
+}  // namespace verbena

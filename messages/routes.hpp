@@ -1,0 +1,44 @@
+#pragma once
+
+// The tables that find a peer with no message. Each is changed by its owner alone, and read only
+// by actors on its owner's worker.
+
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "messages/gid.hpp"
+#include "messages/mail.hpp"
+
+namespace verbena {
+
+/// One device's QPs. Its device owns it.
+using QpDirectory = std::unordered_map<QpNumber, QpAddress>;
+
+/// One device's GIDs, by the guest's index. Its device owns it.
+using GidTable = std::vector<std::optional<Gid>>;
+
+struct FabricGid {
+  FabricId fabric{};
+  Gid gid;
+  bool operator==(const FabricGid&) const = default;
+};
+
+struct FabricGidHash {
+  std::size_t operator()(const FabricGid& key) const noexcept {
+    return GidHash{}(key.gid) + raw(key.fabric);
+  }
+};
+
+/// The device that holds a GID.
+struct Route {
+  DeviceAddress device;
+  WorkerId worker{};
+  std::shared_ptr<const QpDirectory> qps;  // to be read on `worker` only
+};
+
+/// One worker's copy of the fabrics' routes. That worker's steward owns it.
+using RouteTable = std::unordered_map<FabricGid, Route, FabricGidHash>;
+
+}  // namespace verbena

@@ -1,0 +1,24 @@
+find_package(Catch2 2.13 REQUIRED)
+
+# Test code is built for a quick compile; what it tests is optimised.
+add_compile_options(-O0)
+
+add_library(verbena_test_main OBJECT main.cpp)
+target_link_libraries(verbena_test_main PUBLIC verbena_base Catch2::Catch2)
+set_target_properties(verbena_test_main PROPERTIES UNITY_BUILD OFF)
+
+add_library(verbena_test_precompiled OBJECT ${PROJECT_BINARY_DIR}/precompiled.cpp)
+target_link_libraries(verbena_test_precompiled PRIVATE verbena_base Catch2::Catch2)
+get_target_property(common_headers verbena_precompiled PRECOMPILE_HEADERS)
+target_precompile_headers(verbena_test_precompiled PRIVATE ${common_headers} <catch2/catch.hpp>)
+
+# verbena_test(NAME SOURCES file... LINKS target...) defines the program test_NAME and its test.
+function(verbena_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  add_executable(test_${name} ${ARG_SOURCES})
+  target_link_libraries(test_${name} PRIVATE verbena_test_main ${ARG_LINKS})
+  target_precompile_headers(test_${name} REUSE_FROM verbena_test_precompiled)
+  add_test(NAME ${name} COMMAND test_${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+endfunction()
+
