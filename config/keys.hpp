@@ -4,10 +4,14 @@
 
 #include <string_view>
 
+#include "config/key.hpp"
 #include "config/settings.hpp"
 #include "messages/result.hpp"
 
 namespace verbena {
+
+const KeyTable<RuntimeSettings>& runtime_keys();
+const KeyTable<DeviceSettings>& device_keys();
 
 /// A failure is one line that names the key, the value and what is allowed.
 Result<> apply_setting(RuntimeSettings& settings, std::string_view key, std::string_view value);

@@ -18,6 +18,7 @@ struct RuntimeSettings {
   std::vector<std::uint32_t> worker_cpus;  // worker N runs on entry N modulo the size
   std::chrono::microseconds spin{50};      // how long a worker looks for more work before it sleeps
   LogLevel log_level = LogLevel::info;
+  std::string control_socket;  // none if empty
 };
 
 struct DeviceSettings {
