@@ -22,3 +22,4 @@ function(verbena_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endfunction()
 
+add_subdirectory(guest)

@@ -46,7 +46,7 @@ def parse(arguments: list[str]) -> Options:
         guest, _, key = target.rpartition(":")
         if guest and guest not in (f"guest{n + 1}" for n in range(count)):
             parser.error(f"--set {target}: there is no {guest}")
-        tables.setdefault(guest, {})[key] = _value(text)
+        tables.setdefault(guest, {})[key] = setting_value(text)
 
     settings = Settings(
         guests=count,
@@ -60,7 +60,7 @@ def parse(arguments: list[str]) -> Options:
         verbena=given.verbena,
         packages=frozenset(given.package),
         environment=dict(given.env),
-        daemon={key: _value(text) for key, text in given.set_daemon},
+        daemon={key: setting_value(text) for key, text in given.set_daemon},
         device=tables.pop("", {}),
         device_of=tables,
     )
@@ -93,8 +93,8 @@ def _parser() -> argparse.ArgumentParser:
     many("--rxe", type=_count, metavar="N", help="guest N has Linux rxe in place of Verbena")
     many("--package", metavar="NAME", help="a Debian package for the guests, not installed here")
     many("--env", type=_variable, metavar="NAME=VALUE", help="a variable for the commands")
-    many("--set", type=_assignment, metavar="[GUEST:]KEY=VALUE", help="a device setting")
-    many("--set-daemon", type=_assignment, metavar="KEY=VALUE", help="a setting of the daemon")
+    many("--set", type=assignment, metavar="[GUEST:]KEY=VALUE", help="a device setting")
+    many("--set-daemon", type=assignment, metavar="KEY=VALUE", help="a setting of the daemon")
     return parser
 
 
@@ -125,7 +125,7 @@ def _mebibytes(text: str) -> int:
     return size
 
 
-def _assignment(text: str) -> tuple[str, str]:
+def assignment(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not key or not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form KEY=VALUE")
@@ -133,13 +133,13 @@ def _assignment(text: str) -> tuple[str, str]:
 
 
 def _variable(text: str) -> tuple[str, str]:
-    name, value = _assignment(text)
+    name, value = assignment(text)
     if not (name.isascii() and name.isidentifier()):
         raise argparse.ArgumentTypeError(f"{name!r} is not a variable's name")
     return name, value
 
 
-def _value(text: str) -> object:
+def setting_value(text: str) -> object:
     """Reads a number, truth value or list as TOML does. Anything else is a string."""
     try:
         value = tomllib.loads(f"value = {text}")["value"]

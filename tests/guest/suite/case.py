@@ -1,0 +1,28 @@
+"""Cases, and the groups of them that share one boot."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from verbena_lab.settings import Settings
+
+from .session import Session
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    run: Callable[[Session], None]
+    # Whether it runs without --full.
+    is_quick: bool = False
+    # A pattern for the kernel warnings that the case provokes on purpose.
+    expected_warnings: str | None = None
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    # The lab that the cases run in; None if they start their own.
+    settings: Settings | None
+    cases: list[Case]
+    # The lab backends on which the group runs.
+    backends: tuple[str, ...] = ("local", "roce")

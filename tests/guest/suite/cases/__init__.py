@@ -1,0 +1,43 @@
+"""Every case, grouped by the lab that it needs."""
+
+from verbena_lab.settings import Settings
+
+from ..case import Group
+from . import (
+    addresses,
+    connections,
+    differential,
+    lab_command,
+    libraries,
+    perftest,
+    pingpong,
+    python_suite,
+    recovery,
+    scenarios,
+    storage,
+)
+
+GROUPS = [
+    Group(
+        "two-guests",
+        Settings(guests=2, packages=connections.PACKAGES),
+        [
+            *pingpong.CASES,
+            *perftest.CASES,
+            *connections.CASES,
+            *scenarios.CASES,
+            *addresses.CASES,
+            *recovery.CASES,
+        ],
+    ),
+    Group("storage", Settings(guests=2, packages=storage.PACKAGES), storage.CASES),
+    Group("libraries", Settings(guests=2, packages=libraries.PACKAGES), libraries.CASES),
+    Group(
+        "beside-rxe",
+        Settings(guests=2, rxe=frozenset({2}), packages=python_suite.PACKAGES),
+        [*differential.CASES, *python_suite.CASES],
+    ),
+    Group("small-limits", Settings(guests=1, device=scenarios.SMALL_LIMITS), scenarios.AT_LIMITS),
+    Group("large-guest", Settings(guests=1, memory_mib=2048), scenarios.IN_LARGE_GUEST),
+    Group("lab-command", None, lab_command.CASES),
+]

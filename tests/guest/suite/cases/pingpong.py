@@ -1,0 +1,59 @@
+"""ibverbs-utils: the device's description, and the pingpong programs."""
+
+from ..case import Case
+from ..session import Session, check, find
+
+PORT = 18515
+
+
+def pingpong(
+    session: Session, command: str, size: int, rounds: int, guests: tuple[int, int] = (1, 2)
+) -> None:
+    command += f" -g $GID_INDEX -s {size} -n {rounds}"
+    with session.moving(2 * size * rounds, sends=2 * rounds, receives=2 * rounds):
+        output = session.pair(command, f"{command} guest{guests[0]}", PORT, guests)
+    check(output.count(f"{rounds} iters in") == 2, "both sides to finish")
+    check("invalid data" not in output, "the data to arrive intact")
+
+
+def _devinfo(session: Session) -> None:
+    guids = set()
+    for number in (1, 2):
+        output = session.run(number, "ibv_devinfo -v")
+        for line in (
+            r"hca_id:\s+vmw_pvrdma0",
+            r"state:\s+PORT_ACTIVE",
+            r"link_layer:\s+Ethernet",
+            r"active_mtu:\s+4096",
+            r"atomic_cap:\s+ATOMIC_HCA",
+            rf"GID\[ *\d+\]:\s+::ffff:10\.77\.0\.{number}, RoCE v2",
+            rf"GID\[ *\d+\]:\s+fd77::{number}, RoCE v2",
+        ):
+            find(line, output)
+        for limit, least in (
+            ("max_qp", 32768),
+            ("max_qp_wr", 4096),
+            ("max_sge", 16),
+            ("max_cq", 4096),
+            ("max_cqe", 262144),
+            ("max_mr", 262144),
+            ("max_srq_wr", 4096),
+        ):
+            check(int(find(rf"\s{limit}:\s+(\d+)", output)[1]) >= least, f"{limit} >= {least}")
+        guids.add(find(r"node_guid:\s+(\S+)", output)[1])
+    check(len(guids) == 2, "each device to have a GUID of its own")
+
+
+def _case(name: str, command: str, size: int, rounds: int) -> Case:
+    return Case(name, lambda session: pingpong(session, command, size, rounds), is_quick=True)
+
+
+CASES = [
+    Case("ibv_devinfo", _devinfo, is_quick=True),
+    _case("ibv_rc_pingpong", "ibv_rc_pingpong", 4096, 200),
+    _case("ibv_rc_pingpong-checked", "ibv_rc_pingpong -c", 65536, 100),
+    # More events than the driver's notification ring has entries.
+    _case("ibv_rc_pingpong-events", "ibv_rc_pingpong -e", 4096, 2500),
+    _case("ibv_ud_pingpong", "ibv_ud_pingpong -c", 2048, 200),
+    _case("ibv_srq_pingpong", "ibv_srq_pingpong -c", 4096, 320),
+]

@@ -1,0 +1,74 @@
+"""The command line of tests/guest/run."""
+
+import argparse
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from verbena_lab.backends import BACKENDS
+from verbena_lab.main import exit_on_signals
+from verbena_lab.options import assignment, setting_value
+from verbena_lab.settings import Settings
+
+from .case import Case, Group
+from .cases import GROUPS
+from .runner import Runner
+from .session import ROOT, Setup
+
+
+def main(arguments: list[str]) -> int:
+    parser = _parser()
+    given = parser.parse_intermixed_args(arguments)
+    groups = [group for group in GROUPS if given.backend in group.backends]
+    for name in given.names:
+        if not any(_matches(group, case, [name]) for group in groups for case in group.cases):
+            parser.error(f"no case or group matches {name}; --full --list shows them")
+
+    def is_chosen(group: Group, case: Case) -> bool:
+        return _matches(group, case, given.names) if given.names else given.full or case.is_quick
+
+    plan = [(group, [case for case in group.cases if is_chosen(group, case)]) for group in groups]
+    if given.list:
+        print(*(f"{group.name} {case.name}" for group, cases in plan for case in cases), sep="\n")
+        return 0
+
+    exit_on_signals()
+    runner = Runner(_setup(given), given.verbose)
+    for group, cases in plan:
+        runner.run(group, cases)
+    counts = runner.outcomes
+    print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
+    return 0 if 0 < counts["passed"] == counts.total() else 1
+
+
+def _matches(group: Group, case: Case, patterns: list[str]) -> bool:
+    return any(fnmatchcase(name, p) for name in (group.name, case.name) for p in patterns)
+
+
+def _setup(given: argparse.Namespace) -> Setup:
+    settings = Settings(
+        guests=0,
+        backend=given.backend,
+        rxe=frozenset(given.rxe),
+        logs=given.logs,
+        verbena=given.build.resolve() / "verbena",
+        daemon={key: setting_value(text) for key, text in given.set_daemon},
+        device={key: setting_value(text) for key, text in given.set},
+    )
+    return Setup(settings, given.build.resolve() / "guest_verbs", given.timeout)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description="Runs RDMA programs in stock guests on Verbena.")
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help="a case or group; may hold * and ?")
+    add("--full", action="store_true", help="every case, not just the quick selection")
+    add("--list", action="store_true", help="print the chosen cases and run none")
+    add("--verbose", action="store_true", help="print the output of cases that pass, too")
+    add("--backend", choices=BACKENDS, default="local")
+    add("--build", type=Path, default=ROOT / "build", metavar="DIR", help="the programs' folder")
+    add("--timeout", type=float, default=300, metavar="S", help="time for each step (300)")
+    add("--logs", type=Path, metavar="DIR", help="keep each group's logs here")
+    add("--rxe", type=int, action="append", default=[], metavar="N", help="as for lab/run")
+    for flag in ("--set", "--set-daemon"):
+        add(flag, type=assignment, action="append", default=[], metavar="KEY=VALUE")
+    return parser
