@@ -22,6 +22,7 @@ class LocalBackend final : public Backend {
 Result<std::unique_ptr<Backend>> open_backend(const BackendSettings& settings, const Log& /*log*/) {
   switch (settings.kind) {
     case BackendKind::local: return std::make_unique<LocalBackend>();
+    case BackendKind::roce: break;
   }
   return failure("unknown backend");
 }

@@ -92,6 +92,7 @@ class Transport {
   // there is nothing to do, and a wake that came too early must be asked for again.
   virtual void on(LocalRequests&& /*requests*/) {}
   virtual void on(const LocalReply& /*reply*/) {}
+  virtual void on(WirePackets&& /*packets*/) {}
   virtual void on(Wake /*wake*/) {}
   virtual void on(Resume /*resume*/) {}
   virtual void on(Readable /*readable*/) {}

@@ -6,13 +6,14 @@
 #include "messages/control_mail.hpp"
 #include "messages/local_mail.hpp"
 #include "messages/queue_mail.hpp"
+#include "messages/wire_mail.hpp"
 
 namespace verbena {
 
 /// The MAD channel takes the same messages, for QP1.
-struct QpInterface
-    : Accepts<LocalRequests, Doorbell, LocalReply, Resume, ReceiveGrant, Wake, Readable,
-              Continuation, ModifyQp, QueryQp, FailQp, MemoryLost, Inspect<QpReport>, Destroy> {};
+struct QpInterface : Accepts<LocalRequests, Doorbell, LocalReply, WirePackets, Resume, ReceiveGrant,
+                             Wake, Readable, Continuation, ModifyQp, QueryQp, FailQp, MemoryLost,
+                             Inspect<QpReport>, Destroy> {};
 
 struct CqInterface : Accepts<Completions, Arm, Barrier, MemoryLost, Inspect<CqReport>, Destroy> {};
 

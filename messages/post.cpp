@@ -83,6 +83,7 @@ template void post(To, SetRoute);
 template void post(To, UnmapMemory);
 template void post(To, Wake);
 template void post(To, WantReceive);
+template void post(To, WirePackets);
 template void post(To, WithdrawFromSrq);
 
 }  // namespace verbena
