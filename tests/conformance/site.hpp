@@ -1,0 +1,37 @@
+#pragma once
+
+// What a backend gives the conformance suite. Its test program links verbena_conformance, and
+// defines `backend_traits` and `make_site`.
+
+#include "tools/driver/machine.hpp"
+
+namespace verbena::conformance {
+
+struct Traits {
+  bool fast_registration = true;
+  /// Errors carry Verbena's vendor codes and events, as they do unless a host NIC is the judge.
+  bool own_responder = true;
+  /// A GID is only a name: guests may take any, and the third guest and the fabrics exist.
+  bool any_address = true;
+  /// Divides the size of the heavy cases, and multiplies every patience.
+  std::uint32_t slowness = 1;
+};
+
+const Traits& backend_traits();
+
+inline constexpr std::uint8_t ipv4_index = 0;
+inline constexpr std::uint8_t ipv6_index = 1;
+
+/// Where the guests of one test case live. It outlives them.
+class Site {
+ public:
+  virtual ~Site() = default;
+
+  /// Boots guest 0 or 1 (any number, with `any_address`), having added the backend's settings to
+  /// `options`, and its MAC and its two addresses. Throws on failure.
+  virtual std::unique_ptr<driver::Machine> boot(unsigned index, driver::MachineOptions options) = 0;
+};
+
+std::unique_ptr<Site> make_site();
+
+}  // namespace verbena::conformance

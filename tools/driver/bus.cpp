@@ -1,0 +1,68 @@
+#include "tools/driver/bus.hpp"
+
+#include <linux/pci_regs.h>
+#include <sys/eventfd.h>
+
+#include <thread>
+
+#include "tools/driver/host.hpp"
+
+namespace verbena::driver {
+
+bool Bus::wait_until(const std::function<bool()>& done, std::chrono::nanoseconds patience) {
+  using namespace std::chrono_literals;
+  const auto start = std::chrono::steady_clock::now();
+  while (!done()) {
+    const std::chrono::nanoseconds waited = std::chrono::steady_clock::now() - start;
+    if (waited > patience) return done();
+    if (waited > 20us) {
+      std::this_thread::sleep_for(std::min<std::chrono::nanoseconds>(waited / 4, 1ms));
+    }
+  }
+  return true;
+}
+
+Result<> ApiBus::enable() {
+  for (std::uint32_t vector = 0; vector < interrupts_.size(); ++vector) {
+    UniqueFd& event = interrupts_[vector];
+    event = UniqueFd(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    if (!event) return system_failure("eventfd");
+    VERBENA_TRY(outcome(verbena_interrupt_set_eventfd(device_, vector, event.get())));
+  }
+  return outcome(
+      verbena_config_write(device_, PCI_COMMAND, 2, PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER));
+}
+
+Result<> ApiBus::map(const Ram& ram) {
+  // By pointer, so that ThreadSanitizer sees both sides use one address.
+  return outcome(
+      verbena_memory_map(device_, ram.address(), ram.bytes().size(), ram.bytes().data(), 0));
+}
+
+void ApiBus::unmap(const Ram& ram) {
+  must(outcome(verbena_memory_unmap(device_, ram.address(), ram.bytes().size())));
+}
+
+verbena_stats ApiBus::stats() {
+  verbena_stats stats{.size = sizeof stats};
+  must(outcome(verbena_device_stats(device_, &stats)));
+  return stats;
+}
+
+void ApiBus::write(std::uint32_t bar, std::uint64_t offset, std::uint32_t value) {
+  const verbena_status status = verbena_bar_write(device_, bar, offset, sizeof value, value);
+  if (status != VERBENA_OK) must(outcome(status));
+}
+
+std::uint32_t ApiBus::read(std::uint32_t bar, std::uint64_t offset) {
+  std::uint64_t value = 0;
+  must(outcome(verbena_bar_read(device_, bar, offset, sizeof(std::uint32_t), &value)));
+  return static_cast<std::uint32_t>(value);
+}
+
+bool ApiBus::take_interrupt(abi::Vector vector) {
+  eventfd_t count = 0;
+  return ::eventfd_read(interrupts_[raw(vector)].get(), &count) == 0;
+}
+
+}  // namespace verbena::driver
