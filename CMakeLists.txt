@@ -10,6 +10,7 @@ include(cmake/layers.cmake)
 
 add_subdirectory(messages)
 add_subdirectory(device)
+add_subdirectory(mux)
 add_subdirectory(backend)
 add_subdirectory(config)
 add_subdirectory(actors)

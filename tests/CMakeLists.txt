@@ -2,6 +2,9 @@ find_package(Catch2 2.13 REQUIRED)
 
 # Test code is built for a quick compile; what it tests is optimised.
 add_compile_options(-O0)
+# Programs and libraries share one precompiled header, so they must agree on this flag.
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
+add_compile_options(-fPIC)
 
 add_library(verbena_test_main OBJECT main.cpp)
 target_link_libraries(verbena_test_main PUBLIC verbena_base Catch2::Catch2)
@@ -23,3 +26,4 @@ function(verbena_test name)
 endfunction()
 
 add_subdirectory(guest)
+verbena_test(mux SOURCES mux/router_test.cpp mux/socket_test.cpp LINKS verbena_mux)

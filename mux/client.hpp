@@ -1,0 +1,60 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "messages/log.hpp"
+#include "mux/stream.hpp"
+
+namespace verbena::mux {
+
+/// One device's connection to the multiplexer. No call blocks. Its owner watches `fd()` for
+/// `events()`, calls `exchange` when that is ready or a request was made, and while there is no
+/// connection calls `connect` from time to time.
+class Client {
+ public:
+  /// Called once, from `exchange` or `disconnect`.
+  using Answer = std::function<void(const Result<>&)>;
+  using Deliver = std::function<void(const Message&)>;
+
+  Client(std::string path, Log log, Deliver deliver)
+      : path_(std::move(path)), log_(std::move(log)), deliver_(std::move(deliver)) {}
+
+  /// Registers the GIDs again. A failure names its remedy.
+  Result<> connect();
+  /// Fails the MADs that have no answer yet. The GIDs wait for the next connection.
+  void disconnect();
+  bool connected() const { return stream_.has_value(); }
+  int fd() const { return stream_->fd(); }
+  std::uint32_t events() const;
+
+  /// Writes and reads what it can. After a failure the owner is to call `disconnect`.
+  Result<> exchange();
+
+  /// It fails only if the multiplexer refuses. With no connection, `answer` runs at once.
+  void add_gid(const Gid& gid, Answer answer);
+  void remove_gid(const Gid& gid);
+  /// Needs a connection.
+  void send(const Path& path, std::uint8_t host_gid_index, const Mad& mad, Answer answer);
+
+ private:
+  struct Pending {
+    Request request{};
+    Answer answer;
+  };
+
+  void ask(const Message& request, Answer answer);
+  Result<> take(const Message& message);
+
+  std::string path_;
+  Log log_;
+  Deliver deliver_;
+  std::optional<Stream> stream_;
+  std::set<Gid> gids_;
+  std::deque<Pending> pending_;  // answers come in the order asked
+};
+
+}  // namespace verbena::mux

@@ -1,0 +1,275 @@
+// The server and the client over real sockets, with a port that the test plays.
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include <catch2/catch.hpp>
+#include <future>
+
+#include "mux/client.hpp"
+#include "mux/server.hpp"
+#include "tests/mux/mads.hpp"
+
+namespace verbena::mux {
+namespace {
+
+void await(int fd, std::uint32_t events = POLLIN) {
+  pollfd wanted{fd, static_cast<short>(events)};
+  if (::poll(&wanted, 1, 60'000) != 1) FAIL("nothing came within a minute");
+}
+
+Message next_from(Stream& stream) {
+  for (;; await(stream.fd())) {
+    if (const auto message = stream.receive().value()) return *message;
+  }
+}
+
+void write_bytes(int fd, std::span<const std::byte> bytes) {
+  if (::write(fd, bytes.data(), bytes.size()) != std::ssize(bytes)) FAIL("a write fell short");
+}
+
+Message mad_request(const Gid& from, const Gid& to) {
+  return {.gid = from, .mad_length = mad_size, .envelope = {.peer = to}, .mad = req_mad(1, to)};
+}
+
+/// MADs come in through a pipe. A send to `silent` waits for `give_up`, and fails.
+class PlayedPort final : public MadPort {
+ public:
+  PlayedPort() {
+    std::array<int, 2> ends{};
+    REQUIRE(::pipe(ends.data()) == 0);
+    reader_ = UniqueFd(ends[0]);
+    writer_ = UniqueFd(ends[1]);
+    ::fcntl(reader_.get(), F_SETFL, O_NONBLOCK);
+  }
+
+  void arrive(const Gid& at, const Mad& mad) {
+    const IncomingMad incoming{{.peer = gid("10.0.0.9")}, mad, at};
+    write_bytes(writer_.get(), std::as_bytes(std::span(&incoming, 1)));
+  }
+
+  int fd() const override { return reader_.get(); }
+  Result<std::optional<IncomingMad>> receive() override {
+    IncomingMad incoming;
+    if (::read(fd(), &incoming, sizeof incoming) < 0) return std::nullopt;
+    return incoming;
+  }
+  Result<std::unique_ptr<MadSender>> open_sender() override {
+    return std::make_unique<Sender>(given_up_);
+  }
+
+  static inline const Gid silent = gid("10.0.0.66");
+  std::promise<void> give_up;
+
+ private:
+  struct Sender final : MadSender {
+    explicit Sender(std::shared_future<void> future) : given_up(std::move(future)) {}
+    Result<> send(const Message& message) override {
+      if (message.envelope.peer != silent) return {};
+      given_up.wait_for(std::chrono::minutes(2));
+      return failure("no answer to ARP");
+    }
+    std::shared_future<void> given_up;
+  };
+
+  UniqueFd reader_, writer_;
+  std::shared_future<void> given_up_ = give_up.get_future();
+};
+
+struct Socket {
+  Socket() { REQUIRE(::mkdtemp(folder.data()) != nullptr); }
+  ~Socket() { std::filesystem::remove_all(folder); }
+  std::string path() const { return socket_path(folder + "/mux", "rxe0", 1); }
+
+  std::string folder = std::filesystem::temp_directory_path() / "verbena-XXXXXX";
+  const Log log{LogLevel::off, {}};
+  const Gid one = gid("10.0.0.1"), two = gid("10.0.0.2");
+};
+
+struct RunningMux : Socket {
+  RunningMux() { start(); }
+  ~RunningMux() { stop(); }
+
+  void start() {
+    stop_signal = UniqueFd(::eventfd(0, 0));
+    served = std::async(std::launch::async, [this, listener = listen_on(path()).value()]() mutable {
+      const UniqueFd closed_at_end = std::move(listener);
+      return serve(port, closed_at_end.get(), stop_signal.get(), log);
+    });
+  }
+  void stop() {
+    ::eventfd_write(stop_signal.get(), 1);
+    CHECK(served.get());
+  }
+
+  static Outcome ask(Stream& stream, const Message& request) {
+    stream.queue(request);
+    REQUIRE(stream.flush());
+    const Message answer = next_from(stream);
+    REQUIRE(answer.kind == Kind::response);
+    REQUIRE(answer.gid == request.gid);
+    return answer.outcome;
+  }
+  Stream holder_of(const Gid& own) {
+    Stream stream = Stream::connect(path()).value();
+    REQUIRE(ask(stream, {.request = Request::register_gid, .gid = own}) == Outcome::ok);
+    return stream;
+  }
+
+  PlayedPort port;
+  UniqueFd stop_signal;
+  std::future<Result<>> served;
+};
+
+/// A client, and all that it has heard.
+struct Listener {
+  explicit Listener(const Socket& socket)
+      : client(socket.path(), socket.log, [this](const Message& mad) { mads.push_back(mad); }) {}
+
+  Client::Answer answer() {
+    return [this](const Result<>& result) {
+      answers.push_back(result ? "ok" : result.error().message);
+    };
+  }
+  void hear(std::size_t answer_count, std::size_t mad_count = 0) {
+    while (answers.size() < answer_count || mads.size() < mad_count) {
+      await(client.fd(), client.events());
+      REQUIRE(client.exchange());
+    }
+  }
+
+  std::vector<Message> mads;
+  std::vector<std::string> answers;
+  Client client;
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(RunningMux, "the server speaks rdmacm-mux's bytes, however they are cut") {
+  std::array<std::uint8_t, 720> bytes{};
+  for (const std::size_t start : {0, 360}) std::copy_n(one.bytes.begin(), 16, &bytes[start + 8]);
+  Stream stream = Stream::connect(path()).value();
+  const std::size_t cut = GENERATE(1, 359, 361, 720);
+  write_bytes(stream.fd(), std::as_bytes(std::span(bytes)).first(cut));
+  holder_of(two);  // the server has seen the first part
+  write_bytes(stream.fd(), std::as_bytes(std::span(bytes)).subspan(cut));
+
+  for (const std::uint8_t error : {0, 2}) {
+    std::vector<std::uint8_t> expected(bytes.begin(), bytes.begin() + 360);
+    expected[0] = 1;
+    expected[24] = error;
+    const Message answer = next_from(stream);
+    CHECK(std::memcmp(&answer, expected.data(), 360) == 0);
+  }
+}
+
+TEST_CASE_METHOD(RunningMux, "each request is answered with its error code") {
+  Stream first = holder_of(one);
+  Stream second = holder_of(two);
+  CHECK(raw(ask(second, {.request = Request::register_gid, .gid = one})) == 3);
+  CHECK(raw(ask(second, {.request = Request::unregister_gid, .gid = one})) == 4);
+  CHECK(raw(ask(second, {.request = Request{3}})) == 1);
+  CHECK(raw(ask(second, {.gid = two, .mad_length = 257})) == 1);
+  CHECK(raw(ask(second, mad_request(one, two))) == 4);
+  CHECK(raw(ask(first, mad_request(one, two))) == 0);
+}
+
+TEST_CASE_METHOD(RunningMux, "a client that dies, or sends no request, loses its GIDs") {
+  holder_of(one);
+  Stream confused = holder_of(two);
+  confused.queue({.kind = Kind::response});
+  REQUIRE(confused.flush());
+  await(confused.fd());
+  CHECK_FALSE(confused.receive());
+  holder_of(one);
+  holder_of(two);
+}
+
+TEST_CASE_METHOD(RunningMux, "a client that does not read holds nobody up") {
+  const Stream deaf = holder_of(one);
+  Stream keen = holder_of(two);
+  for (std::size_t i = 0; i < 2 * max_queued_per_client; ++i) port.arrive(one, req_mad(1, one));
+  port.arrive(two, req_mad(2, two));
+  const Message delivered = next_from(keen);
+  CHECK(delivered.kind == Kind::request);
+  CHECK(delivered.gid == two);
+  CHECK(delivered.envelope.peer == gid("10.0.0.9"));
+  CHECK(delivered.mad == req_mad(2, two));
+}
+
+TEST_CASE_METHOD(RunningMux, "a send that waits holds up neither others nor incoming MADs") {
+  Listener waiting(*this);
+  REQUIRE(waiting.client.connect());
+  waiting.client.add_gid(one, waiting.answer());
+  waiting.client.send({one, PlayedPort::silent}, 0, req_mad(1, two), waiting.answer());
+  waiting.hear(1);
+
+  Stream other = holder_of(two);
+  CHECK(ask(other, mad_request(two, one)) == Outcome::ok);
+  port.arrive(one, req_mad(5, one));
+  waiting.hear(1, 1);
+  CHECK(waiting.mads[0].mad == req_mad(5, one));
+  CHECK(waiting.answers.size() == 1);
+
+  port.give_up.set_value();
+  waiting.hear(2);
+  CHECK_THAT(waiting.answers[1], Catch::Contains("could not send"));
+}
+
+TEST_CASE_METHOD(RunningMux, "after a restart the client registers the GIDs that it was given") {
+  Listener listener(*this);
+  Client& client = listener.client;
+  REQUIRE(client.connect());
+  {
+    const Stream rival = holder_of(two);
+    client.add_gid(one, listener.answer());
+    client.add_gid(two, listener.answer());
+    listener.hear(2);
+    CHECK_THAT(listener.answers[1], Catch::Contains("another client holds"));
+  }
+  stop();
+  client.send({one, two}, 0, req_mad(1, two), listener.answer());
+  REQUIRE_FALSE(client.exchange());
+  client.disconnect();
+  CHECK_THAT(listener.answers.at(2), Catch::Contains("went away"));
+  CHECK_THAT(client.connect().error().message, Catch::Contains("start `verbena mux`"));
+
+  start();
+  REQUIRE(client.connect());
+  client.send({one, two}, 0, req_mad(1, two), listener.answer());
+  listener.hear(4);
+  CHECK(listener.answers[3] == "ok");
+  holder_of(two);
+}
+
+TEST_CASE_METHOD(RunningMux, "a second server leaves the first one's socket alone") {
+  CHECK_THAT(listen_on(path()).error().message, Catch::Contains("another multiplexer"));
+  holder_of(one);
+}
+
+TEST_CASE_METHOD(Socket, "the client frames a stream that comes a byte at a time, or joined") {
+  const UniqueFd listening = listen_on(path()).value();
+  Listener listener(*this);
+  REQUIRE(listener.client.connect());
+  const UniqueFd server(::accept(listening.get(), nullptr, nullptr));
+  listener.client.add_gid(one, listener.answer());
+
+  const std::array<Message, 3> said{
+      mad_request(one, two), Message{Kind::response, Request::register_gid}, mad_request(two, one)};
+  const std::size_t step = GENERATE(1, 540, 1080);
+  std::span<const std::byte> rest = std::as_bytes(std::span(said));
+  for (; !rest.empty(); rest = rest.subspan(step)) {
+    write_bytes(server.get(), rest.first(step));
+    if (!listener.client.exchange()) FAIL("the client gave up");
+  }
+  CHECK(listener.answers == std::vector<std::string>{"ok"});
+  REQUIRE(listener.mads.size() == 2);
+  CHECK(listener.mads[1].mad == said[2].mad);
+
+  write_bytes(server.get(), std::as_bytes(std::span(&said[1], 1)));
+  CHECK_THAT(listener.client.exchange().error().message, Catch::Contains("answers no request"));
+}
+
+}  // namespace verbena::mux
