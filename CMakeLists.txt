@@ -15,6 +15,7 @@ add_subdirectory(backend)
 add_subdirectory(config)
 add_subdirectory(actors)
 add_subdirectory(adapter)
+add_subdirectory(adapter/vfio_user)
 add_subdirectory(tools)
 
 if(VERBENA_TESTS)

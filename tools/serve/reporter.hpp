@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "adapter/verbena.h"
+#include "messages/log.hpp"
+#include "tools/serve/line_writer.hpp"
+
+namespace verbena {
+
+/// All that the daemon says: events as JSON lines on standard output, and the log on standard
+/// error. Any thread may call it, and no call blocks.
+class Reporter {
+ public:
+  Reporter();
+
+  void log(LogLevel level, std::string_view line);
+
+  void event(std::string_view name);
+  void device_event(std::string_view name, const std::string& device);
+  void reload_failed(const std::string& cause);
+  void gid_changed(const std::string& device, const verbena_gid_event& change);
+  void stats(const std::string& device, const verbena_stats& counts);
+
+ private:
+  LineWriter events_;
+  LineWriter log_;
+};
+
+}  // namespace verbena
