@@ -39,14 +39,15 @@ class Guest:
         self._requests = Tail(self._exchange / "requests")
         self._console = Tail(site.logs / f"{self.name}-console.log")
 
-        self._orders, far_end = site.socket_pair()
+        line = site.serial_line()
+        self._orders = line.near_end
         command = [
             *wiring.launcher,
             *site.boot_files.qemu,
             *qemu_arguments(site, identity, wiring, self._exchange, self._console.path),
-            *("-chardev", f"socket,id=orders,fd={far_end.fileno()}", "-serial", "chardev:orders"),
+            *("-chardev", f"{line.chardev},id=orders", "-serial", "chardev:orders"),
         ]
-        descriptors = [far_end.fileno(), *wiring.descriptors]
+        descriptors = [*line.descriptors, *wiring.descriptors]
         self.qemu = site.spawn(f"{self.name}-qemu", command, descriptors=descriptors)
 
     def start(self, command: str, on_line: Callable[[str], None] | None = None) -> Job:

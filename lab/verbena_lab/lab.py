@@ -12,7 +12,8 @@ from .settings import Settings
 from .site import Site
 from .waiting import wait_until
 
-BOOT_TIMEOUT_S = 600
+# A nested guest needs minutes.
+BOOT_TIMEOUT_S = 1800
 
 
 class Lab:

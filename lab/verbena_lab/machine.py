@@ -48,10 +48,10 @@ def qemu_arguments(
         *("-kernel", str(files.kernel.image), "-initrd", str(files.initramfs)),
         *("-append", " ".join(KERNEL_ARGUMENTS)),
         *("-chardev", f"file,id=console,path={_escaped(console)}", "-serial", "chardev:console"),
-        *_folder("root", Path("/"), "readonly=on"),
-        *(_folder("packages", files.packages, "readonly=on") if files.packages else []),
-        *_folder("exchange", exchange),
-        *(_folder("share", settings.share) if settings.share else []),
+        *shared_folder("root", Path("/"), "readonly=on"),
+        *(shared_folder("packages", files.packages, "readonly=on") if files.packages else []),
+        *shared_folder("exchange", exchange),
+        *(shared_folder("share", settings.share) if settings.share else []),
         *wiring.network,
         # The driver wants a vmxnet3 as function 0 of the device's slot.
         "-device",
@@ -68,7 +68,7 @@ def qemu_arguments(
     return arguments
 
 
-def _folder(tag: str, path: Path, *options: str) -> list[str]:
+def shared_folder(tag: str, path: Path, *options: str) -> list[str]:
     export = f"local,id={tag},path={_escaped(path)},security_model=none,multidevs=remap"
     return [
         *("-fsdev", ",".join((export, *options))),

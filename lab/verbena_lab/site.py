@@ -31,6 +31,15 @@ class BootFiles:
     packages: Path | None
 
 
+@dataclass(frozen=True)
+class SerialLine:
+    """The lab's end of a line to a guest, and the QEMU chardev that is the other."""
+
+    near_end: socket.socket
+    chardev: str
+    descriptors: list[int]
+
+
 def prepare(settings: Settings) -> BootFiles:
     """Finds the boot files in the cache, making those that are missing."""
     kernel = guest_kernel()
@@ -69,6 +78,10 @@ class Site:
         process = Process(name, command, self.logs / f"{name}.log", stdout, descriptors)
         self.cleanup.callback(process.kill)
         return process
+
+    def serial_line(self) -> SerialLine:
+        near, far = self.socket_pair()
+        return SerialLine(near, f"socket,fd={far.fileno()}", [far.fileno()])
 
     def socket_pair(self) -> tuple[socket.socket, socket.socket]:
         one, other = socket.socketpair()

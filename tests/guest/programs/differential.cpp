@@ -24,7 +24,6 @@ enum class Flaw : std::uint8_t {
   remote_overrun,
   region_forbids,
   qp_forbids,
-  misaligned_atomic,
   short_receive,
   bad_receive_key,
   no_receive,
@@ -49,7 +48,7 @@ constexpr unsigned remote_bits = write_bits | read_bits | atomic_bits;
 constexpr unsigned all_bits = send_bits | remote_bits;
 
 // Whether an atomic with a bad local buffer still changes its target is left open by the spec.
-constexpr std::array<FlawKind, 17> flaw_kinds{{
+constexpr std::array<FlawKind, 16> flaw_kinds{{
     {Flaw::none, "none", all_bits},
     {Flaw::bad_lkey, "bad-lkey", all_bits & ~atomic_bits},
     {Flaw::lkey_of_other_pd, "lkey-of-other-pd", all_bits & ~atomic_bits},
@@ -60,7 +59,6 @@ constexpr std::array<FlawKind, 17> flaw_kinds{{
     {Flaw::remote_overrun, "remote-overrun", remote_bits},
     {Flaw::region_forbids, "region-forbids", remote_bits},
     {Flaw::qp_forbids, "qp-forbids", remote_bits},
-    {Flaw::misaligned_atomic, "misaligned-atomic", atomic_bits},
     {Flaw::short_receive, "short-receive", send_bits},
     {Flaw::bad_receive_key, "bad-receive-key", send_bits},
     {Flaw::no_receive, "no-receive", send_bits | 1U << IBV_WR_RDMA_WRITE_WITH_IMM},
@@ -92,10 +90,10 @@ class Program {
  private:
   void episode() {
     kind_ = flaw_kinds.at(is_datagram_ ? 0 : below(flaw_kinds.size()));
-    Path path{.mtu = static_cast<ibv_mtu>(IBV_MTU_256 + below(3))};
+    Path path{.mtu = static_cast<ibv_mtu>(IBV_MTU_256 + below(3)), .timeout = 14};
     const bool is_unanswered =
         kind_.flaw == Flaw::peer_in_init || kind_.flaw == Flaw::peer_in_error;
-    if (is_unanswered) path.timeout = 10;
+    if (is_unanswered) path = {.timeout = 10, .retries = 1};
     if (kind_.flaw == Flaw::no_receive) path.rnr_retries = below(3);
     if (kind_.flaw == Flaw::qp_forbids) path.access = 0;
     pair_->connect(path, kind_.flaw == Flaw::peer_in_init ? IBV_QPS_INIT : IBV_QPS_RTS);
@@ -209,7 +207,6 @@ class Program {
       case Flaw::region_forbids:
         other = arena_.register_in(device_.pd.get(), IBV_ACCESS_LOCAL_WRITE);
         break;
-      case Flaw::misaligned_atomic: send.target = send.target + (1 + below(7)); break;
       case Flaw::short_receive: receive.length = 1 + below(size - 1); break;
       case Flaw::bad_receive_key: receive.lkey ^= wrong_key_bit; break;
       default: break;

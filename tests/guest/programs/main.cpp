@@ -23,11 +23,11 @@ int main(int argc, char** argv) {
     fmt::print(stderr, "usage: guest_verbs SCENARIO COUNT [SERVER]\n");
     return 2;
   }
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
   try {
     const auto count = static_cast<std::uint32_t>(std::stoul(argv[2]));
     scenarios.at(argv[1])({count, argc > 3 ? argv[3] : ""});
   } catch (const std::exception& error) {
-    std::fflush(stdout);
     fmt::print(stderr, "{} failed: {}\n", argv[1], error.what());
     return 1;
   }

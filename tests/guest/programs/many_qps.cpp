@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <cstdio>
-
 #include "tests/guest/programs/link.hpp"
 #include "tests/guest/programs/queue_pair.hpp"
 #include "tests/guest/programs/scenarios.hpp"
@@ -102,7 +100,6 @@ void stream(const Arguments& arguments) {
   Mesh mesh(link, arguments.count);
   mesh.round();
   fmt::print("streaming\n");
-  std::fflush(stdout);
   for (bool is_over = false; !is_over;) {
     const bool is_told_to_stop = unlink("/run/stop-stream") == 0;
     is_over = link.exchange(is_told_to_stop) || is_told_to_stop;

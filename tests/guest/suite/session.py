@@ -14,6 +14,7 @@ from verbena_lab.lab import Lab
 from verbena_lab.settings import Settings
 
 ROOT = Path(__file__).resolve().parents[3]
+STRICT = "set -eo pipefail; "
 OBJECTS = ("contexts", "pds", "mrs", "cqs", "srqs", "qps", "pending_sends", "actors")
 
 
@@ -64,7 +65,7 @@ class Session:
         return f"{shlex.quote(str(self.setup.guest_verbs))} {name} {count}"
 
     def start(self, number: int, command: str) -> Job:
-        job = self.guest(number).start(f"set -eo pipefail; {command}")
+        job = self.guest(number).start(STRICT + command)
         self.jobs.append((self.guest(number), job))
         return job
 

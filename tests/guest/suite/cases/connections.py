@@ -65,9 +65,13 @@ def _qperf(session: Session) -> None:
 
 CASES = [
     *(
-        Case(f"{name}-{family}", partial(run, address=address), is_quick=name == "rping")
-        for name, run in (("rping", rping), ("ucmatose", _ucmatose), ("rdma_client", _rdma_client))
+        case
         for family, address in (("ipv4", "10.77.0.1"), ("ipv6", "fd77::1"))
+        for case in (
+            Case(f"rping-{family}", partial(rping, address=address), is_quick=True),
+            Case(f"ucmatose-{family}", partial(_ucmatose, address=address), is_quick=True),
+            Case(f"rdma_client-{family}", partial(_rdma_client, address=address), is_quick=True),
+        )
     ),
     Case("rping-within-a-guest", partial(rping, address="10.77.0.1", client=1), is_quick=True),
     Case("udaddy", _udaddy, is_quick=True),

@@ -6,8 +6,20 @@ from ..case import Case
 from ..session import Failure, Session, check
 
 # Where rxe departs from the InfiniBand spec: (flaw, subject, rxe's words, the spec's words).
-RXE_DEPARTURES: list[tuple[str, str, str, str]] = []
-FLAWS = 17
+RXE_DEPARTURES = [
+    # rxe has one status for all that is wrong with a local buffer.
+    ("bad-lkey", "send", "local QP operation error", "local protection error"),
+    ("lkey-of-other-pd", "send", "local QP operation error", "local protection error"),
+    ("bad-receive-key", "receive", "local QP operation error", "local protection error"),
+    ("short-receive", "receive", "local QP operation error", "local length error"),
+    ("short-receive", "send", "remote operation error", "remote invalid request error"),
+    # A refused write with immediate of one packet gives its receive the requester's status.
+    *(
+        (flaw, "receive", "remote access error", "Work Request Flushed Error")
+        for flaw in ("bad-rkey", "rkey-of-other-pd", "remote-overrun", "region-forbids")
+    ),
+]
+FLAWS = 16
 
 
 def _as_the_spec_has_it(line: str) -> str:

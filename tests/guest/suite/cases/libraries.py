@@ -6,7 +6,7 @@ from functools import partial
 from ..case import Case
 from ..session import ROOT, Session, check, find
 
-PACKAGES = frozenset({"libfabric-bin", "ucx-utils", "openmpi-bin", "python3-mpi4py"})
+PACKAGES = frozenset({"openmpi-bin", "python3-mpi4py"})
 
 FABRIC_PORT = 47592
 UCX_PORT = 13337

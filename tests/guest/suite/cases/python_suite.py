@@ -1,15 +1,51 @@
-"""rdma-core's own test suite, on Verbena (guest1) and on Linux rxe (guest2)."""
+"""rdma-core's own test suite, on Verbena (guest1) beside Linux rxe (guest2)."""
+
+import re
+from collections import Counter
 
 from ..case import Case
-from ..session import Session
+from ..session import Session, check, find
 
 PACKAGES = frozenset({"python3-pyverbs"})
 
+# Debian ships the suite as documentation, partly compressed. Its status says only that
+# something failed, which the comparison below judges.
 RUN = """
 cp -r /usr/share/doc/rdma-core/tests /run/
-gunzip /run/tests/*.gz
+gunzip --force /run/tests/*.gz
 cd /run
-/usr/bin/python3 tests/run_tests.py --dev $RDMA_DEVICE --gid $GID_INDEX -v >$LAB_SHARE/$LAB_GUEST 2>&1 || true
+/usr/bin/python3 tests/run_tests.py --dev $RDMA_DEVICE --gid $GID_INDEX -v 2>&1 || true
 """
+RESULT = re.compile(
+    r"^test_\w+ \(tests\.([\w.]+)\).*?(?:\.\.\. |^)(ok|FAIL|ERROR|skipped [^\n]*)$",
+    re.MULTILINE | re.DOTALL,
+)
 
-CASES: list[Case] = []
+# Tests that fail on Verbena, or that pass on rxe alone, by their cause in the guest's stock
+# driver or library. docs/compatibility.md explains each.
+EXPLAINED: dict[str, str] = {}
+
+
+def _results(output: str) -> dict[str, str]:
+    results = dict(RESULT.findall(output))
+    check(len(results) == int(find(r"^Ran (\d+) tests", output)[1]), "a result for every test")
+    return results
+
+
+def _compare(session: Session) -> None:
+    jobs = session.start(1, RUN), session.start(2, RUN)
+    session.finish(*jobs)
+    ours, peers = (_results(job.output) for job in jobs)
+    for name, results in (("Verbena", ours), ("rxe", peers)):
+        print(f"        {name}: {dict(Counter(text.split()[0] for text in results.values()))}")
+    check("ok" in peers.values(), "the suite to work on rxe")
+    unexplained = [
+        f"\n  {name}: {result} (rxe: {peers[name]})"
+        for name, result in ours.items()
+        if result in ("FAIL", "ERROR") or (result != "ok" and peers[name] == "ok")
+        if not any(re.search(pattern, f"{name} {result}") for pattern in EXPLAINED.values())
+    ]
+    check(not unexplained, f"an explanation for:{''.join(unexplained)}")
+
+
+CASES = [Case("rdma-core-suite", _compare, expected_warnings="vmw_pvrdma 0000|rdma_rxe")]
