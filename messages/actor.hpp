@@ -99,4 +99,10 @@ Reply<Values...> on_actor(Self& self, Rest rest) {
   };
 }
 
+/// A fence that runs `rest` in a handler of `self` once it has passed.
+template <class Rest>
+Fence fence_then(Self& self, Rest rest) {
+  return Fence(on_actor<>(self, std::move(rest)));
+}
+
 }  // namespace verbena

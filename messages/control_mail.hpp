@@ -80,6 +80,11 @@ struct RaiseEvent {
 
 // ---- To the device ----
 
+/// Its first message, which brings it onto its worker.
+struct StartDevice {
+  std::shared_ptr<const RouteTable> routes;
+};
+
 using CommandBytes = std::array<std::byte, 184>;
 using ResponseBytes = std::array<std::byte, 176>;
 
@@ -99,6 +104,7 @@ struct Retired {
 /// A CQ or SRQ has failed: fail the QPs that use it.
 struct QueueFailed {
   QueueId queue;
+  std::optional<QpHandle> only;  // one that turned to it after it had failed
 };
 
 // ---- To the fabric, and from it to each worker's steward ----

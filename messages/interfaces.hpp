@@ -15,21 +15,22 @@ struct QpInterface : Accepts<LocalRequests, Doorbell, LocalReply, WirePackets, R
                              Wake, Readable, Continuation, ModifyQp, QueryQp, FailQp, MemoryLost,
                              Inspect<QpReport>, Destroy> {};
 
-struct CqInterface : Accepts<Completions, Arm, Barrier, MemoryLost, Inspect<CqReport>, Destroy> {};
+struct CqInterface
+    : Accepts<Completions, Arm, Wake, Barrier, MemoryLost, Inspect<CqReport>, Destroy> {};
 
 struct SrqInterface : Accepts<WantReceive, Doorbell, WithdrawFromSrq, ArmSrq, MemoryLost,
                               Inspect<SrqReport>, Destroy> {};
 
 struct AdapterInterface
-    : Accepts<DoorbellsRung, NotifyCq, PciAccess, Continuation, Wake, RaiseEvent, AttachQueue,
-              DetachQueue, MapMemory, UnmapMemory, MemoryLost, Reset, SetInterruptFd,
+    : Accepts<DoorbellsRung, Resume, NotifyCq, PciAccess, Continuation, Wake, RaiseEvent,
+              AttachQueue, DetachQueue, MapMemory, UnmapMemory, MemoryLost, Reset, SetInterruptFd,
               Inspect<DeviceReport>, Destroy> {};
 
 /// It passes `LocalRequests` from other workers on to the QP that they name. `Readable`, `Wake`
 /// and `Resume` are for its backend.
 struct DeviceInterface
     : Accepts<LocalRequests, Readable, Resume, Wake, RunCommand, Continuation, Retired, QueueFailed,
-              MapMemory, UnmapMemory, Reset, Inspect<DeviceReport>, Destroy> {};
+              StartDevice, MapMemory, UnmapMemory, Reset, Inspect<DeviceReport>, Destroy> {};
 
 struct FabricInterface : Accepts<ClaimGid, ReleaseGid, Destroy> {};
 

@@ -31,6 +31,7 @@ struct Resume {};
 struct Readable {
   int fd = -1;
   std::uint32_t events = 0;
+  std::shared_ptr<void> pending;  // no other comes for this descriptor until this is dropped
 };
 
 /// Look at your rings.
@@ -60,5 +61,14 @@ template <class Report>
 struct Inspect {
   std::shared_ptr<Report> part;
 };
+
+/// Asks for a whole report. `deliver` runs on the thread that fills in the last part.
+template <class Report>
+Inspect<Report> inspect_then(std::type_identity_t<Reply<Report&&>> deliver) {
+  return {{new Report, [deliver = std::move(deliver)](Report* filled) {
+             const std::unique_ptr<Report> report(filled);
+             deliver(std::move(*report));
+           }}};
+}
 
 }  // namespace verbena

@@ -80,6 +80,7 @@ template void post(To, Retired);
 template void post(To, RunCommand);
 template void post(To, SetInterruptFd);
 template void post(To, SetRoute);
+template void post(To, StartDevice);
 template void post(To, UnmapMemory);
 template void post(To, Wake);
 template void post(To, WantReceive);

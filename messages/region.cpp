@@ -5,14 +5,15 @@
 
 namespace verbena {
 
+bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
+  const std::less<> before;
+  return before(a.data(), b.data() + b.size()) && before(b.data(), a.data() + a.size());
+}
+
 bool Region::touches(std::span<const std::byte> host_range) const {
-  const std::less<const std::byte*> before;
   std::uint64_t begin = 0;
   for (const Run& run : runs_) {
-    if (before(run.start, host_range.data() + host_range.size()) &&
-        before(host_range.data(), run.start + (run.end - begin))) {
-      return true;
-    }
+    if (overlap({run.start, run.end - begin}, host_range)) return true;
     begin = run.end;
   }
   return false;

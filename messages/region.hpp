@@ -52,4 +52,6 @@ class Region : public Lease {
 
 using RegionPtr = std::shared_ptr<const Region>;
 
+bool overlap(std::span<const std::byte> a, std::span<const std::byte> b);
+
 }  // namespace verbena

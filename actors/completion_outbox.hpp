@@ -1,0 +1,69 @@
+#pragma once
+
+#include <vector>
+
+#include "messages/interfaces.hpp"
+
+namespace verbena {
+
+/// Gathers one handler's completions into a message for each CQ.
+///
+/// A completion tells the guest that its buffers are its own again. While another worker may still
+/// be copying them, the outbox is held.
+class CompletionOutbox {
+ public:
+  CompletionOutbox(QpHandle qp, CqAddress send_cq, CqAddress receive_cq)
+      : qp_(qp), send_cq_(std::move(send_cq)), receive_cq_(std::move(receive_cq)) {}
+
+  void add_send(const Completion& completion) { add(sends_, completion); }
+  void add_receive(const Completion& completion) {
+    add(receive_cq_ == send_cq_ ? sends_ : receives_, completion);
+  }
+
+  /// Nothing leaves until the fence has passed.
+  [[nodiscard]] Fence hold(Self& self) {
+    ++holds_;
+    return fence_then(self, [this] { --holds_; });
+  }
+  bool held() const { return holds_ > 0; }
+
+  /// Keeps `fence` until the CQs have written all that the next `post` sends.
+  void after_written(Fence fence) { waiting_.push_back(std::move(fence)); }
+
+  void post() {
+    if (held()) return;
+    if (!receives_.empty()) receive_cq_.send(Completions{qp_, std::exchange(receives_, {})});
+    if (!sends_.empty()) send_cq_.send(Completions{qp_, std::exchange(sends_, {})});
+    for (const Fence& fence : waiting_) fence_cqs(fence);
+    waiting_.clear();
+  }
+
+  /// Drops what has not left, and keeps `fence` until the CQs have written what has.
+  void discard(const Fence& fence) {
+    sends_.clear();
+    receives_.clear();
+    fence_cqs(fence);
+  }
+
+ private:
+  static void add(Batch<Completion>& batch, const Completion& completion) {
+    constexpr std::size_t usual_batch = 32;
+    batch.reserve(usual_batch);
+    batch.push_back(completion);
+  }
+
+  void fence_cqs(const Fence& fence) const {
+    send_cq_.send(Barrier{fence});
+    if (receive_cq_ != send_cq_) receive_cq_.send(Barrier{fence});
+  }
+
+  QpHandle qp_;
+  std::uint32_t holds_ = 0;
+  CqAddress send_cq_;
+  CqAddress receive_cq_;
+  Batch<Completion> sends_;
+  Batch<Completion> receives_;
+  std::vector<Fence> waiting_;
+};
+
+}  // namespace verbena

@@ -1,0 +1,82 @@
+#include "actors/cq.hpp"
+
+#include "device/wqe.hpp"
+
+namespace verbena {
+
+void Cq::on(Completions&& completions) {
+  const Batch<Completion>& batch = completions.batch;
+  const Checked<std::uint32_t> depth = failed_ ? refused(Fault::cq_failed) : ring_.depth();
+  const std::size_t count =
+      depth ? std::min<std::size_t>(batch.size(), ring_.ring().entries() - *depth) : 0;
+
+  for (const Completion& completion : std::span(batch).first(count)) {
+    ring_.push(encode_completion(completion, completions.qp, owner_));
+    ++produced_;
+    if (completion.solicited || completion.fault != Fault::none) solicited_at_ = produced_;
+  }
+  if (count > 0) {
+    // In this order: an arm that reads the new count must also find the CQEs.
+    ring_.publish();
+    context_->doorbells->set_produced(handle_, static_cast<std::uint32_t>(produced_));
+    traffic_.completions += count;
+    const bool solicited = solicited_at_ > produced_ - count;
+    if (armed_ == Armed::for_any || (armed_ == Armed::for_solicited && solicited)) notify();
+  }
+
+  if (count == batch.size()) return;
+  traffic_.missing_completions += batch.size() - count;
+  if (failed_) return context_->device.send(QueueFailed{queue_id(handle_), completions.qp});
+  fail(depth ? "it is full" : describe(depth.error()));
+}
+
+void Cq::on(Arm&& arm) {
+  const Armed wanted = arm.solicited_only ? Armed::for_solicited : Armed::for_any;
+  arm_since(arm.produced_at_first, wanted);
+  arm_since(arm.produced_at_last, wanted);
+}
+
+// The guest armed when it had `produced` CQEs; what came since is judged as if the arm had been on
+// time.
+void Cq::arm_since(std::uint32_t produced, Armed wanted) {
+  const std::uint64_t then = produced_ - std::min(produced_, (produced_ - produced) & mask_24_bits);
+  if (notified_at_ > then) return;
+  if ((wanted == Armed::for_any ? produced_ : solicited_at_) > then) return notify();
+  armed_ = std::max(armed_, wanted);
+}
+
+void Cq::notify() {
+  armed_ = Armed::no;
+  notified_at_ = produced_;
+  context_->adapter.send(NotifyCq{handle_});
+}
+
+void Cq::fail(std::string_view cause) {
+  if (std::exchange(failed_, true)) return;
+  context_->log.warn("CQ {} failed: {}", raw(handle_), cause);
+  context_->raise(AsyncEvent::cq_error, queue_id(handle_));
+  context_->device.send(QueueFailed{queue_id(handle_)});
+}
+
+void Cq::on(MemoryLost&& lost) {
+  if (!ring_.ring().touches(lost.host_range)) return;
+  ring_ = {};
+  fail(describe(Fault::memory_gone));
+}
+
+void Cq::on(Inspect<CqReport>&& inspect) {
+  *inspect.part = {.actor = self_.report(),
+                   .handle = handle_,
+                   .capacity = ring_.ring().entries(),
+                   .depth = ring_.depth().value_or(0),
+                   .armed = armed_ != Armed::no,
+                   .failed = failed_,
+                   .traffic = traffic_};
+}
+
+void Cq::on(Destroy&& destroy) {
+  context_->retire(queue_id(handle_), traffic_, destroy.fence);
+  self_.quit();
+}
+
+}  // namespace verbena

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "actors/device_context.hpp"
+#include "actors/runtime/handler.hpp"
+#include "device/ring.hpp"
+
+namespace verbena {
+
+/// A completion queue: alone writes its ring, and owns whether it is armed.
+class Cq final : public Actor<CqInterface> {
+ public:
+  Cq(Self& self, ContextPtr context, CqHandle handle, ContextHandle owner, Ring ring)
+      : self_(self),
+        context_(std::move(context)),
+        handle_(handle),
+        owner_(owner),
+        ring_(std::move(ring)) {}
+
+  void on(Completions&& completions) override;
+  void on(Arm&& arm) override;
+  void on(Wake&& /*wake*/) override {}
+  void on(Barrier&& /*barrier*/) override {}
+  void on(MemoryLost&& lost) override;
+  void on(Inspect<CqReport>&& inspect) override;
+  void on(Destroy&& destroy) override;
+  void crashed(std::string_view cause) override { fail(cause); }
+
+ private:
+  enum class Armed : std::uint8_t { no, for_solicited, for_any };
+
+  void arm_since(std::uint32_t produced, Armed wanted);
+  void notify();
+  void fail(std::string_view cause);
+
+  Self& self_;
+  ContextPtr context_;
+  CqHandle handle_;
+  ContextHandle owner_;
+  ProducerRing ring_;
+  Armed armed_ = Armed::no;
+  bool failed_ = false;
+
+  // Counts of CQEs written: now, with the latest solicited one, and at the latest notification.
+  std::uint64_t produced_ = 0;
+  std::uint64_t solicited_at_ = 0;
+  std::uint64_t notified_at_ = 0;
+  Traffic traffic_;
+};
+
+}  // namespace verbena

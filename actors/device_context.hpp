@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+#include "device/doorbell_board.hpp"
+#include "device/tables.hpp"
+#include "messages/interfaces.hpp"
+#include "messages/log.hpp"
+
+namespace verbena {
+
+/// What each of a device's actors is given when it starts.
+struct DeviceContext {
+  Log log;
+  AdapterAddress adapter;
+  DeviceAddress device;
+  std::shared_ptr<DeviceTables> tables;
+  std::shared_ptr<DoorbellBoard> doorbells;
+
+  void raise(AsyncEvent event, QueueId queue) const { adapter.send(RaiseEvent{event, queue}); }
+
+  /// A queue's last act: its doorbells and events stop, and the device keeps its counts.
+  void retire(QueueId queue, const Traffic& traffic, const Fence& fence) const {
+    adapter.send(DetachQueue{queue, fence});
+    device.send(Retired{traffic, fence});
+  }
+};
+
+using ContextPtr = std::shared_ptr<const DeviceContext>;
+
+}  // namespace verbena

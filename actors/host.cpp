@@ -1,0 +1,77 @@
+#include "actors/host.hpp"
+
+#include <random>
+
+#include "actors/adapter.hpp"
+#include "actors/device.hpp"
+#include "actors/fabric.hpp"
+#include "actors/steward.hpp"
+
+namespace verbena {
+namespace {
+
+/// A locally administered EUI-64. Peers' connection managers need each device to have its own.
+std::uint64_t random_guid() {
+  constexpr std::uint64_t local_prefix = std::uint64_t{0x02} << 56;
+  std::random_device source;
+  return local_prefix | std::uniform_int_distribution<std::uint64_t>{}(source) >> 8;
+}
+
+}  // namespace
+
+Host::Host(std::vector<Executor*> executors, Log log)
+    : executors_(std::move(executors)),
+      log_(std::move(log)),
+      stewards_(std::make_shared<std::vector<StewardAddress>>()) {
+  // The stewards' and the fabric's families know no stewards, which would be a cycle.
+  const auto lone_family = [this](Executor& executor) {
+    return std::make_shared<Family>(system_, executor, nullptr);
+  };
+  for (Executor* executor : executors_) {
+    const auto routes = std::make_shared<RouteTable>();
+    routes_.push_back(routes);
+    stewards_->push_back(spawn<Steward>(lone_family(*executor), log_, routes));
+  }
+  fabric_ = spawn<Fabric>(lone_family(*executors_.front()), log_, *stewards_);
+}
+
+Host::Placement Host::place(const std::string& fabric) {
+  const std::scoped_lock lock(placing_);
+  const FabricId next{static_cast<std::uint32_t>(fabric_ids_.size())};
+  return {devices_created_++, fabric_ids_.try_emplace(fabric, next).first->second};
+}
+
+Result<std::unique_ptr<DeviceHandle>> Host::create_device(DeviceSettings settings,
+                                                          DeviceWiring wiring) {
+  const Placement placement = place(settings.fabric);
+  const std::size_t worker = settings.worker.value_or(placement.serial % executors_.size());
+  if (worker >= executors_.size()) {
+    return failure("worker is {}, but the workers are 0 to {}", worker, executors_.size() - 1);
+  }
+  if (settings.name.empty()) settings.name = fmt::format("device{}", placement.serial);
+  const Log log = log_.named(settings.name);
+
+  auto backend = open_backend(settings.backend, log);
+  VERBENA_TRY(backend);
+  (*backend)->constrain(settings.limits);
+  auto doorbells = DoorbellBoard::create(settings.limits);
+  VERBENA_TRY(doorbells);
+
+  const auto family = std::make_shared<Family>(system_, *executors_[worker], stewards_);
+  const auto adapter = std::make_shared<Cell>(family);
+  const auto device = std::make_shared<Cell>(family);
+  const auto context = std::make_shared<const DeviceContext>(
+      DeviceContext{log, AdapterAddress(*adapter), DeviceAddress(*device),
+                    std::make_shared<DeviceTables>(settings.limits), std::move(*doorbells)});
+  spawn_in<Adapter>(adapter, context, settings.node_guid.value_or(random_guid()),
+                    std::move(wiring.interrupts));
+  spawn_in<Device>(device, context,
+                   DeviceParts{settings.name,
+                               std::move(*backend),
+                               {fabric_, placement.fabric, std::move(settings.allowed_addresses),
+                                std::move(wiring.gid_changed)}})
+      .send(StartDevice{routes_[worker]});
+  return std::make_unique<DeviceHandle>(std::move(settings.name), *context);
+}
+
+}  // namespace verbena

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "actors/gid_keeper.hpp"
+#include "actors/runtime/spawn.hpp"
+#include "config/settings.hpp"
+#include "device/interrupts.hpp"
+
+namespace verbena {
+
+/// One device, as the VMM's threads reach it. Send `Destroy` to its adapter, and keep this until
+/// that fence has passed.
+class DeviceHandle {
+ public:
+  DeviceHandle(std::string name, const DeviceContext& context)
+      : name_(std::move(name)),
+        limits_(context.tables->limits),
+        adapter_(context.adapter),
+        doorbells_(context.doorbells),
+        doorbell_letter_(make_doorbell_letter(adapter_.place())) {}
+
+  const std::string& name() const { return name_; }
+  const Limits& limits() const { return limits_; }
+  const AdapterAddress& adapter() const { return adapter_; }
+
+  void ring(std::uint64_t bar_offset, std::uint32_t value) const {
+    if (doorbells_->ring(bar_offset, value)) adapter_.place()->accept(*doorbell_letter_);
+  }
+
+ private:
+  std::string name_;
+  Limits limits_;
+  AdapterAddress adapter_;
+  std::shared_ptr<DoorbellBoard> doorbells_;
+  std::unique_ptr<Letter> doorbell_letter_;
+};
+
+struct DeviceWiring {
+  InterruptWiring interrupts;
+  GidCallback gid_changed;
+};
+
+/// The actors of one runtime on its executors: the fabric, the stewards, and devices on request.
+/// It never waits, so a simulation can drive it on one thread.
+class Host {
+ public:
+  Host(std::vector<Executor*> executors, Log log);
+
+  /// For any thread but a worker: opening a backend may block.
+  Result<std::unique_ptr<DeviceHandle>> create_device(DeviceSettings settings, DeviceWiring wiring);
+  /// After the last device has ended. The executors must be drained before this object goes.
+  void shut_down(const Fence& fence) const { fabric_.send(Destroy{fence}); }
+
+ private:
+  struct Placement {
+    std::uint32_t serial;
+    FabricId fabric;
+  };
+
+  Placement place(const std::string& fabric);
+
+  ActorSystem system_;
+  std::vector<Executor*> executors_;
+  Log log_;
+  std::shared_ptr<std::vector<StewardAddress>> stewards_;
+  std::vector<std::shared_ptr<const RouteTable>> routes_;  // by worker
+  FabricAddress fabric_;
+
+  std::mutex placing_;  // several threads of a VMM may create devices at once
+  std::uint32_t devices_created_ = 0;
+  std::map<std::string, FabricId> fabric_ids_;
+};
+
+}  // namespace verbena

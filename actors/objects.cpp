@@ -1,0 +1,148 @@
+#include "actors/objects.hpp"
+
+#include "device/blueprints.hpp"
+
+namespace verbena {
+
+// Region handle 0 is left out so that key 0 is never valid, and QP handle 0 is kept for QP1: the
+// provider takes it to mean "no handle".
+Objects::Objects(Cell& self, ContextPtr context, Backend& backend)
+    : self_(self),
+      context_(std::move(context)),
+      backend_(backend),
+      pds_("PD", "dev-caps-max-pd", 0, tables().limits.max_pd),
+      mrs_("region", "dev-caps-max-mr", 1, tables().limits.max_mr),
+      cqs_("CQ", "dev-caps-max-cq", 0, tables().limits.max_cq),
+      srqs_("SRQ", "dev-caps-max-srq", 0, tables().limits.max_srq),
+      qps_("QP", "dev-caps-max-qp", 1, tables().limits.max_qp - 1) {}
+
+Result<Objects::ContextEntry*> Objects::find(ContextHandle handle) {
+  const auto found = contexts_.find(handle);
+  if (found == contexts_.end()) return failure("there is no context with handle {}", raw(handle));
+  return &found->second;
+}
+
+Result<abi::Handle> Objects::create_context(ContextHandle handle) {
+  if (!contexts_.try_emplace(handle).second) {
+    return failure("doorbell page {} is in use", raw(handle));
+  }
+  return abi::Handle{raw(handle)};
+}
+
+Result<> Objects::destroy(ContextHandle handle, const Fence& fence) {
+  if (handle == ContextHandle::kernel) return failure("the kernel's context cannot be destroyed");
+  auto entry = find(handle);
+  VERBENA_TRY(entry);
+  if ((*entry)->users == 0) {
+    contexts_.erase(handle);
+  } else {
+    destroy_owned(handle, fence);
+  }
+  return {};
+}
+
+Result<abi::Handle> Objects::create_pd(ContextHandle context) {
+  auto owner = find(context);
+  VERBENA_TRY(owner);
+  auto handle = pds_.next();
+  VERBENA_TRY(handle);
+  auto charge = tables().budget.charge(sizeof(PdEntry));
+  VERBENA_TRY(charge);
+  pds_.add(*handle, {context, std::move(*charge)});
+  ++(*owner)->users;
+  return abi::Handle{raw(*handle)};
+}
+
+Result<> Objects::destroy(PdHandle handle, const Fence& /*fence*/) {
+  auto found = pds_.find(handle);
+  VERBENA_TRY(found);
+  const PdEntry& pd = **found;
+  if (pd.mrs + pd.queues > 0) {
+    return failure("PD {} still has {} regions and {} queues", raw(handle), pd.mrs, pd.queues);
+  }
+  --contexts_[pd.context].users;
+  pds_.remove(handle);
+  return {};
+}
+
+Result<abi::MrResponse> Objects::create_mr(const abi::CreateMr& command) {
+  auto pd = pds_.find(PdHandle{command.pd});
+  VERBENA_TRY(pd);
+  auto handle = mrs_.next();
+  VERBENA_TRY(handle);
+  auto blueprint = check_mr(command, (*pd)->context, tables());
+  VERBENA_TRY(blueprint);
+  Registration& registration = blueprint->registration;
+  mrs_.add(*handle, {registration.pd, registration.kind, std::move(blueprint->charge)});
+  ++(*pd)->mrs;
+  const MemoryKey key = tables().keys.add(*handle, std::move(registration));
+  return abi::MrResponse{raw(*handle), raw(key), raw(key)};
+}
+
+Result<> Objects::destroy(MrHandle handle, const Fence& fence) {
+  auto found = mrs_.find(handle);
+  VERBENA_TRY(found);
+  PdEntry& pd = pds_[(*found)->pd];
+  // DMA keys share their memory, so one cannot be revoked from a request that is under way. Linux
+  // destroys one only with its PD.
+  if ((*found)->kind == MrKind::dma && pd.queues > 0) {
+    return failure("a DMA region cannot go while its PD has queues");
+  }
+  --pd.mrs;
+  mrs_.remove(handle);
+  tables().keys.remove(handle);
+  self_.fence_workers(fence);
+  return {};
+}
+
+// The QPs go first, so that none is left with a CQ or an SRQ that has ended.
+void Objects::destroy_owned(Owner owner, const Fence& fence) {
+  const Fence qps_gone =
+      fence_then(self_, [this, owner, fence] { destroy_all_but_qps(owner, fence); });
+  qps_.for_each([&](QpHandle handle, const QpEntry& qp) {
+    if (!owner || qp.spec.context == owner) destroy(handle, qps_gone);
+  });
+}
+
+void Objects::destroy_all_but_qps(Owner owner, const Fence& fence) {
+  const auto owned = [&](ContextHandle context) { return !owner || context == owner; };
+  srqs_.for_each([&](SrqHandle handle, const SrqEntry& srq) {
+    if (owned(pds_[srq.pd].context)) destroy(handle, fence);
+  });
+  cqs_.for_each([&](CqHandle handle, const CqEntry& cq) {
+    if (owned(cq.context)) destroy(handle, fence);
+  });
+  mrs_.for_each([&](MrHandle handle, const MrEntry& mr) {
+    if (owned(pds_[mr.pd].context)) destroy(handle, fence);
+  });
+  pds_.for_each([&](PdHandle handle, const PdEntry& pd) {
+    if (owned(pd.context)) destroy(handle, fence);
+  });
+  std::erase_if(contexts_, [&](const auto& context) {
+    return context.first != ContextHandle::kernel && owned(context.first);
+  });
+}
+
+void Objects::tell_queues(const MemoryLost& lost) {
+  const auto tell = [&](auto /*handle*/, const auto& queue) { queue.actor.send(lost); };
+  qps_.for_each(tell);
+  cqs_.for_each(tell);
+  srqs_.for_each(tell);
+}
+
+void Objects::inspect(const std::shared_ptr<DeviceReport>& report) {
+  report->contexts = contexts_.size() - 1;
+  report->pds = pds_.size();
+  report->mrs = mrs_.size();
+  const auto ask = [&]<class Report>(auto& table, std::vector<Report>& parts) {
+    parts.reserve(table.size());
+    table.for_each([&](auto /*handle*/, const auto& queue) {
+      queue.actor.send(Inspect<Report>{{report, &parts.emplace_back()}});
+    });
+  };
+  ask(qps_, report->qps);
+  ask(cqs_, report->cqs);
+  ask(srqs_, report->srqs);
+}
+
+}  // namespace verbena

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "actors/device_context.hpp"
+#include "actors/runtime/cell.hpp"
+#include "backend/backend.hpp"
+#include "device/abi_commands.hpp"
+#include "device/handle_table.hpp"
+
+namespace verbena {
+
+/// The part of the device actor that keeps the guest's verbs objects, and starts and ends the
+/// actors of its queues. objects.cpp has contexts, PDs and regions, and objects_queues.cpp the
+/// rest.
+///
+/// A destroy takes its object out at once, and holds `fence` until nothing can touch its memory.
+class Objects {
+ public:
+  struct QpEntry {
+    QpAddress actor;
+    QpSpec spec;
+    Charge charge;
+  };
+
+  struct SrqEntry {
+    SrqAddress actor;
+    PdHandle pd{};
+    std::uint32_t capacity = 0;
+    Charge charge;
+    std::uint32_t qps = 0;
+  };
+
+  Objects(Cell& self, ContextPtr context, Backend& backend);
+
+  /// A context's handle is its doorbell page. The page must be free.
+  Result<abi::Handle> create_context(ContextHandle handle);
+  bool has_context(ContextHandle handle) const { return contexts_.contains(handle); }
+  Result<abi::Handle> create_pd(ContextHandle context);
+  Result<abi::MrResponse> create_mr(const abi::CreateMr& command);
+  Result<abi::CqResponse> create_cq(const abi::CreateCq& command);
+  Result<abi::Handle> create_srq(const abi::CreateSrq& command);
+  Result<abi::QpResponse> create_qp(const abi::CreateQp& command);
+
+  Result<> destroy(PdHandle handle, const Fence& fence);
+  Result<> destroy(MrHandle handle, const Fence& fence);
+  Result<> destroy(CqHandle handle, const Fence& fence);
+  Result<> destroy(SrqHandle handle, const Fence& fence);
+  Result<> destroy(QpHandle handle, const Fence& fence);
+  /// With all that it still has. A signal can make the guest's driver forget an object that the
+  /// device has made, and the driver gives the page to the next process regardless.
+  Result<> destroy(ContextHandle handle, const Fence& fence);
+  void destroy_all(const Fence& fence) { destroy_owned(std::nullopt, fence); }
+
+  Result<QpEntry*> find(QpHandle handle) { return qps_.find(handle); }
+  Result<SrqEntry*> find(SrqHandle handle) { return srqs_.find(handle); }
+
+  void fail_users(const QueueFailed& failed);
+  void tell_queues(const MemoryLost& lost);
+  void inspect(const std::shared_ptr<DeviceReport>& report);
+
+ private:
+  struct ContextEntry {
+    std::uint32_t users = 0;  // PDs and CQs
+  };
+
+  struct PdEntry {
+    ContextHandle context{};
+    Charge charge;
+    std::uint32_t mrs = 0;
+    std::uint32_t queues = 0;
+  };
+
+  struct MrEntry {
+    PdHandle pd{};
+    MrKind kind{};
+    Charge charge;
+  };
+
+  struct CqEntry {
+    CqAddress actor;
+    ContextHandle context{};
+    Charge charge;
+    std::uint32_t qps = 0;
+  };
+
+  /// Empty means every context, the kernel's too.
+  using Owner = std::optional<ContextHandle>;
+
+  DeviceTables& tables() const { return *context_->tables; }
+  Result<ContextEntry*> find(ContextHandle handle);
+  Result<> check_links(QpSpec& spec);
+  Result<> name_qp(QpSpec& spec);
+  void destroy_owned(Owner owner, const Fence& fence);
+  void destroy_all_but_qps(Owner owner, const Fence& fence);
+
+  Cell& self_;
+  ContextPtr context_;
+  Backend& backend_;
+  std::map<ContextHandle, ContextEntry> contexts_{{ContextHandle::kernel, {}}};
+  HandleTable<PdHandle, PdEntry> pds_;
+  HandleTable<MrHandle, MrEntry> mrs_;
+  HandleTable<CqHandle, CqEntry> cqs_;
+  HandleTable<SrqHandle, SrqEntry> srqs_;
+  HandleTable<QpHandle, QpEntry> qps_;
+  std::uint32_t last_qp_number_ = 1;
+};
+
+}  // namespace verbena

@@ -1,0 +1,161 @@
+// The objects that are actors: CQs, SRQs and QPs.
+
+#include "actors/cq.hpp"
+#include "actors/mad_channel.hpp"
+#include "actors/objects.hpp"
+#include "actors/runtime/spawn.hpp"
+#include "actors/srq.hpp"
+#include "device/blueprints.hpp"
+#include "device/qp_codec.hpp"
+
+namespace verbena {
+
+Result<abi::CqResponse> Objects::create_cq(const abi::CreateCq& command) {
+  const ContextHandle context{command.context};
+  auto owner = find(context);
+  VERBENA_TRY(owner);
+  auto handle = cqs_.next();
+  VERBENA_TRY(handle);
+  auto blueprint = check_cq(command, tables());
+  VERBENA_TRY(blueprint);
+
+  const auto actor =
+      spawn<Cq>(self_.family(), context_, *handle, context, std::move(blueprint->ring));
+  cqs_.add(*handle, {actor, context, std::move(blueprint->charge)});
+  ++(*owner)->users;
+  context_->adapter.send(AttachQueue{queue_id(*handle), context, actor});
+  return abi::CqResponse{raw(*handle), command.entries};
+}
+
+Result<> Objects::destroy(CqHandle handle, const Fence& fence) {
+  auto found = cqs_.find(handle);
+  VERBENA_TRY(found);
+  const CqEntry& cq = **found;
+  if (cq.qps > 0) return failure("CQ {} is still in use by a QP", raw(handle));
+  cq.actor.send(Destroy{fence});
+  --contexts_[cq.context].users;
+  cqs_.remove(handle);
+  return {};
+}
+
+Result<abi::Handle> Objects::create_srq(const abi::CreateSrq& command) {
+  const PdHandle pd_handle{command.pd};
+  auto pd = pds_.find(pd_handle);
+  VERBENA_TRY(pd);
+  auto handle = srqs_.next();
+  VERBENA_TRY(handle);
+  auto blueprint = check_srq(command, tables());
+  VERBENA_TRY(blueprint);
+
+  const auto actor = spawn<Srq>(self_.family(), context_, *handle, pd_handle,
+                                command.attributes.max_sge, std::move(blueprint->ring));
+  srqs_.add(*handle, {actor, pd_handle, command.attributes.max_wr, std::move(blueprint->charge)});
+  ++(*pd)->queues;
+  context_->adapter.send(AttachQueue{queue_id(*handle), (*pd)->context, actor});
+  return abi::Handle{raw(*handle)};
+}
+
+Result<> Objects::destroy(SrqHandle handle, const Fence& fence) {
+  auto found = srqs_.find(handle);
+  VERBENA_TRY(found);
+  const SrqEntry& srq = **found;
+  if (srq.qps > 0) return failure("SRQ {} is still in use by a QP", raw(handle));
+  srq.actor.send(Destroy{fence});
+  --pds_[srq.pd].queues;
+  srqs_.remove(handle);
+  return {};
+}
+
+// Sets the QP's context from its PD, and checks that all that it uses is that context's own.
+Result<> Objects::check_links(QpSpec& spec) {
+  auto pd = pds_.find(spec.pd);
+  VERBENA_TRY(pd);
+  spec.context = (*pd)->context;
+  for (const CqHandle handle : {spec.send_cq, spec.receive_cq}) {
+    auto cq = cqs_.find(handle);
+    VERBENA_TRY(cq);
+    if ((*cq)->context != spec.context) return failure("CQ {} is another context's", raw(handle));
+  }
+  if (!spec.uses_srq) return {};
+  auto srq = srqs_.find(spec.srq);
+  VERBENA_TRY(srq);
+  if (pds_[(*srq)->pd].context != spec.context) {
+    return failure("SRQ {} is another context's", raw(spec.srq));
+  }
+  return {};
+}
+
+Result<> Objects::name_qp(QpSpec& spec) {
+  if (spec.type == QpType::gsi) {
+    if (spec.context != ContextHandle::kernel) return failure("only the kernel can have QP1");
+    if (tables().qps.contains(QpNumber::gsi)) return failure("QP1 exists already");
+    spec.number = QpNumber::gsi;
+    return {};
+  }
+  auto handle = qps_.next();
+  VERBENA_TRY(handle);
+  spec.handle = *handle;
+  // Numbers go round, since a peer's connection manager takes a reused one for a stale connection.
+  // 0 and 1 are special, and the last one means multicast.
+  do {
+    last_qp_number_ = last_qp_number_ + 1 == mask_24_bits ? 2 : last_qp_number_ + 1;
+  } while (tables().qps.contains(QpNumber{last_qp_number_}));
+  spec.number = QpNumber{last_qp_number_};
+  return {};
+}
+
+Result<abi::QpResponse> Objects::create_qp(const abi::CreateQp& command) {
+  auto blueprint = check_qp(command, tables());
+  VERBENA_TRY(blueprint);
+  QpSpec& spec = blueprint->spec;
+  VERBENA_TRY(check_links(spec));
+  VERBENA_TRY(name_qp(spec));
+
+  QpParts parts{spec,
+                std::move(blueprint->sends),
+                std::move(blueprint->receives),
+                cqs_[spec.send_cq].actor,
+                cqs_[spec.receive_cq].actor,
+                spec.uses_srq ? srqs_[spec.srq].actor : SrqAddress{}};
+  const QpAddress actor =
+      spec.type == QpType::gsi
+          ? spawn<MadChannel>(self_.family(), context_, std::move(parts), backend_)
+          : spawn<Qp>(self_.family(), context_, std::move(parts), backend_);
+  qps_.add(spec.handle, {actor, spec, std::move(blueprint->charge)});
+  tables().qps.emplace(spec.number, actor);
+  ++pds_[spec.pd].queues;
+  ++cqs_[spec.send_cq].qps;
+  ++cqs_[spec.receive_cq].qps;
+  if (spec.uses_srq) ++srqs_[spec.srq].qps;
+  context_->adapter.send(AttachQueue{queue_id(spec.handle), spec.context, actor});
+  return abi::QpResponse{raw(spec.number), raw(spec.handle), encode_qp_limits(spec)};
+}
+
+Result<> Objects::destroy(QpHandle handle, const Fence& fence) {
+  auto found = qps_.find(handle);
+  VERBENA_TRY(found);
+  const QpSpec& spec = (*found)->spec;
+  (*found)->actor.send(Destroy{fence});
+  tables().qps.erase(spec.number);
+  --pds_[spec.pd].queues;
+  --cqs_[spec.send_cq].qps;
+  --cqs_[spec.receive_cq].qps;
+  if (spec.uses_srq) --srqs_[spec.srq].qps;
+  qps_.remove(handle);
+  return {};
+}
+
+void Objects::fail_users(const QueueFailed& failed) {
+  const QueueId queue = failed.queue;
+  const auto fail_if_user = [&](QpHandle /*handle*/, const QpEntry& qp) {
+    if (queue == queue_id(qp.spec.send_cq) || queue == queue_id(qp.spec.receive_cq)) {
+      qp.actor.send(FailQp{Fault::cq_failed});
+    } else if (qp.spec.uses_srq && queue == queue_id(qp.spec.srq)) {
+      qp.actor.send(FailQp{Fault::srq_failed});
+    }
+  };
+  if (!failed.only) return qps_.for_each(fail_if_user);
+  if (const auto qp = qps_.find(*failed.only)) fail_if_user(*failed.only, **qp);
+}
+
+}  // namespace verbena

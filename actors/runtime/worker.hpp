@@ -1,0 +1,59 @@
+#pragma once
+
+#include <atomic>
+#include <unordered_map>
+
+#include "actors/runtime/cell.hpp"
+#include "messages/result.hpp"
+#include "messages/unique_fd.hpp"
+
+namespace verbena {
+
+/// One thread's loop. It runs handlers to completion, so a hop between its actors costs a queue
+/// push and no wake-up; it polls descriptors and timers too. After work from outside it spins a
+/// little, then sleeps in epoll.
+class Worker final : public Executor {
+ public:
+  static Result<std::unique_ptr<Worker>> create(WorkerId id, Duration spin);
+  Worker(WorkerId id, Duration spin, UniqueFd epoll, UniqueFd alarm);
+
+  /// The calling thread is running some worker.
+  static bool inside();
+
+  void run();
+  /// For any thread.
+  void stop();
+  /// Once `run` has returned: delivers what is left, and says whether there was any.
+  bool drain();
+
+  void post(Letter& letter) override;
+  void defer(Cell& cell) override;
+  Watch watch(Cell& cell, int fd, std::uint32_t events) override;
+  TimePoint now() const override { return std::chrono::steady_clock::now(); }
+
+ private:
+  struct Watcher {
+    Cell* cell;
+    std::weak_ptr<void> pending;
+  };
+
+  void queue(Letter& letter);
+  bool take_inbox();
+  void run_letters();
+  bool run_deferred();
+  bool poll(std::optional<Duration> timeout);
+  bool sleep();
+
+  Duration spin_;
+  UniqueFd epoll_;
+  UniqueFd alarm_;
+  Fifo<Family*> with_letters_;
+  Fifo<Family*> with_deferred_;
+  std::unordered_map<int, Watcher> watchers_;
+  std::atomic<bool> stopping_{false};
+
+  /// Letters from other threads, newest first; or the mark that this worker is asleep.
+  alignas(64) std::atomic<void*> inbox_{nullptr};
+};
+
+}  // namespace verbena

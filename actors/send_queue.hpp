@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "device/ring.hpp"
+#include "device/wqe.hpp"
+#include "messages/fifo.hpp"
+
+namespace verbena {
+
+/// A QP's sends, from its ring to their completions, in order. A request that must wait for those
+/// before it (a fenced one, a local operation, a bad one) is held, and nothing passes it.
+class SendQueue {
+ public:
+  explicit SendQueue(Ring ring) : ring_(std::move(ring)) {}
+
+  ConsumerRing& ring() { return ring_; }
+  const ConsumerRing& ring() const { return ring_; }
+  /// Those that the transport may send.
+  const Fifo<SendRequest>& started() const { return started_; }
+
+  /// Starts what may start now, and says whether that was any.
+  bool start(const QpSpec& spec, const QpAttributes& attributes, const DeviceTables& tables);
+  /// `start` or `take_turn` has more to do.
+  bool can_advance() const;
+  /// The held request, if it is for the QP itself to deal with and its turn has come.
+  std::unique_ptr<DecodedSend> take_turn();
+
+  /// Drops the oldest `count` that were started.
+  void finish(std::size_t count);
+  /// Takes the oldest of all, started or not, to flush it.
+  std::optional<SendRequest> take_oldest(const QpSpec& spec, const QpAttributes& attributes,
+                                         const DeviceTables& tables);
+  void reset();
+
+ private:
+  bool may_start(const DecodedSend& send) const;
+  void push(SendRequest&& request);
+
+  ConsumerRing ring_;
+  Fifo<SendRequest> started_;
+  std::unique_ptr<DecodedSend> held_;
+  std::uint32_t fetches_ = 0;  // reads and atomics among `started_`
+};
+
+}  // namespace verbena

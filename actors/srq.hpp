@@ -1,0 +1,54 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "actors/device_context.hpp"
+#include "actors/runtime/handler.hpp"
+#include "device/ring.hpp"
+#include "messages/fifo.hpp"
+
+namespace verbena {
+
+/// A shared receive queue. It lends each QP one receive at a time and keeps it until the QP has
+/// used it, so none is lost when a QP ends.
+class Srq final : public Actor<SrqInterface> {
+ public:
+  Srq(Self& self, ContextPtr context, SrqHandle handle, PdHandle pd, std::uint32_t max_sges,
+      Ring ring)
+      : self_(self),
+        context_(std::move(context)),
+        handle_(handle),
+        pd_(pd),
+        capacity_(ring.entries()),
+        max_sges_(max_sges),
+        ring_(std::move(ring)) {}
+
+  void on(WantReceive&& want) override;
+  void on(Doorbell&& /*doorbell*/) override { refresh(); }
+  void on(WithdrawFromSrq&& withdraw) override;
+  void on(ArmSrq&& arm) override { limit_ = arm.limit; }
+  void on(MemoryLost&& lost) override;
+  void on(Inspect<SrqReport>&& inspect) override;
+  void on(Destroy&& destroy) override;
+  void crashed(std::string_view cause) override { fail(cause); }
+
+ private:
+  std::optional<ReceiveRequest> take();
+  std::uint32_t posted() const { return ring_.ready() + returned_.size(); }
+  void refresh();
+  void fail(std::string_view cause);
+
+  Self& self_;
+  ContextPtr context_;
+  SrqHandle handle_;
+  PdHandle pd_;
+  std::uint32_t capacity_;
+  std::uint32_t max_sges_;
+  std::uint32_t limit_ = 0;
+  bool failed_ = false;
+  ConsumerRing ring_;
+  Fifo<ReceiveRequest> returned_;
+  std::unordered_map<QpHandle, ReceiveGrant> lent_;
+};
+
+}  // namespace verbena

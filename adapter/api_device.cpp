@@ -1,0 +1,151 @@
+// verbena.h: a device's life, its interrupts and its counts.
+
+#include <fcntl.h>
+
+#include "adapter/api.hpp"
+
+namespace verbena::api {
+namespace {
+
+Result<DeviceWiring> wiring_for(const verbena_device_config& config, const std::string& netdev) {
+  if (config.msix_owner > VERBENA_MSIX_DEVICE) return failure("msix_owner is not known");
+  DeviceWiring wiring{{.device_owns_table = config.msix_owner == VERBENA_MSIX_DEVICE}};
+  if (config.interrupt != nullptr) {
+    wiring.interrupts.callback = std::bind_front(config.interrupt, config.opaque);
+  }
+  if (config.gid_changed != nullptr) {
+    wiring.gid_changed = [config, netdev](const BoundGid& bound, bool added) {
+      verbena_gid_event event{sizeof event, {}, bound.index, added, netdev.c_str()};
+      std::memcpy(event.gid, bound.gid.bytes.data(), sizeof event.gid);
+      config.gid_changed(config.opaque, &event);
+    };
+  }
+  return wiring;
+}
+
+Result<UniqueFd> duplicate_eventfd(int fd) {
+  if (fd == -1) return UniqueFd();
+  UniqueFd copy(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  if (!copy || ::fcntl(copy.get(), F_SETFL, O_NONBLOCK) != 0) return system_failure("the eventfd");
+  return copy;
+}
+
+verbena_stats stats_of(const DeviceReport& report) {
+  const Traffic traffic = report.total_traffic();
+  verbena_stats stats{.contexts = report.contexts,
+                      .pds = report.pds,
+                      .mrs = report.mrs,
+                      .cqs = report.cqs.size(),
+                      .srqs = report.srqs.size(),
+                      .qps = report.qps.size(),
+                      .gids = report.gids.size(),
+                      .actors = report.actors,
+                      .host_memory_bytes = report.host_memory_bytes,
+                      .sends = traffic.sends,
+                      .writes = traffic.writes,
+                      .reads = traffic.reads,
+                      .atomics = traffic.atomics,
+                      .receives = traffic.receives,
+                      .bytes_sent = traffic.bytes_sent,
+                      .bytes_received = traffic.bytes_received,
+                      .mads_sent = traffic.mads_sent,
+                      .mads_received = traffic.mads_received,
+                      .completions = traffic.completions,
+                      .error_completions = traffic.error_completions(),
+                      .missing_completions = traffic.missing_completions,
+                      .retries = traffic.retries,
+                      .rnr_retries = traffic.rnr_retries,
+                      .dropped = traffic.dropped,
+                      .commands = report.adapter.commands,
+                      .failed_commands = report.adapter.failed_commands,
+                      .interrupts = report.adapter.interrupts};
+  for (const QpReport& qp : report.qps) {
+    stats.pending_sends += qp.pending_sends;
+    stats.pending_receives += qp.pending_receives;
+  }
+  for (const SrqReport& srq : report.srqs) stats.pending_receives += srq.pending_receives;
+  return stats;
+}
+
+}  // namespace
+}  // namespace verbena::api
+
+using namespace verbena;
+using namespace verbena::api;
+
+verbena_status verbena_device_create(verbena_runtime* runtime, const verbena_device_config* config,
+                                     verbena_device** device) {
+  return waiting_call([&]() -> Result<> {
+    VERBENA_TRY(given(runtime, "runtime"));
+    VERBENA_TRY(given(device, "device"));
+    auto ours = read_config(config);
+    VERBENA_TRY(ours);
+    auto settings = read_settings<DeviceSettings>(*ours);
+    VERBENA_TRY(settings);
+    auto wiring = wiring_for(*ours, settings->backend.netdev);
+    VERBENA_TRY(wiring);
+
+    auto made = std::make_unique<verbena_device>();
+    auto handle = runtime->host->create_device(std::move(*settings), std::move(*wiring));
+    VERBENA_TRY(handle);
+    *made = {runtime, std::move(*handle)};
+    ++runtime->devices;
+    *device = made.release();
+    return {};
+  });
+}
+
+verbena_status verbena_device_destroy(verbena_device* device) {
+  return waiting_call([&]() -> Result<> {
+    if (device == nullptr) return {};
+    await_fence([&](Fence fence) { device->handle->adapter().send(Destroy{std::move(fence)}); });
+    verbena_runtime* runtime = device->runtime;
+    delete device;
+    --runtime->devices;
+    return {};
+  });
+}
+
+verbena_status verbena_device_reset(verbena_device* device) {
+  return waiting_call([&]() -> Result<> {
+    VERBENA_TRY(given(device, "device"));
+    await_fence([&](Fence fence) { device->handle->adapter().send(Reset{std::move(fence)}); });
+    return {};
+  });
+}
+
+verbena_status verbena_device_reset_async(verbena_device* device, verbena_done done, void* opaque) {
+  return call([&]() -> Result<> {
+    VERBENA_TRY(given(device, "device"));
+    VERBENA_TRY(given(done, "done"));
+    device->handle->adapter().send(Reset{Fence([=] { done(opaque, VERBENA_OK, 0); })});
+    return {};
+  });
+}
+
+verbena_status verbena_interrupt_set_eventfd(verbena_device* device, uint32_t vector, int fd) {
+  return waiting_call([&]() -> Result<> {
+    VERBENA_TRY(given(device, "device"));
+    if (vector >= VERBENA_VECTOR_COUNT) return failure("there is no vector {}", vector);
+    auto copy = duplicate_eventfd(fd);
+    VERBENA_TRY(copy);
+    await_fence([&](Fence fence) {
+      device->handle->adapter().send(SetInterruptFd{vector, std::move(*copy), std::move(fence)});
+    });
+    return {};
+  });
+}
+
+verbena_status verbena_device_stats(verbena_device* device, verbena_stats* stats) {
+  return waiting_call([&]() -> Result<> {
+    VERBENA_TRY(given(device, "device"));
+    VERBENA_TRY(given(stats, "stats"));
+    if (stats->size < sizeof stats->size) return failure("the size of stats is not set");
+    verbena_stats ours = stats_of(await<DeviceReport>([&](Reply<DeviceReport> reply) {
+      device->handle->adapter().send(inspect_then<DeviceReport>(std::move(reply)));
+    }));
+    ours.size = stats->size;
+    std::memcpy(stats, &ours, std::min(stats->size, sizeof ours));
+    return {};
+  });
+}

@@ -1,0 +1,82 @@
+// verbena.h: guest memory.
+
+#include <sys/stat.h>
+
+#include "adapter/api.hpp"
+
+namespace verbena::api {
+namespace {
+
+Result<> lend_memory(const verbena_device* device, std::uint64_t address, std::span<std::byte> host,
+                     std::uint32_t flags, Mapping owned) {
+  VERBENA_TRY(given(device, "device"));
+  if ((flags & ~std::uint32_t{VERBENA_MEMORY_READ_ONLY}) != 0) {
+    return failure("memory flags {:#x} are not known", flags);
+  }
+  return await<Result<>>([&](Reply<Result<>> reply) {
+    device->handle->adapter().send(
+        MapMemory{GuestAddress{address}, host, flags == 0, std::move(owned), std::move(reply)});
+  });
+}
+
+Result<Mapping> map_memory_file(int fd, std::uint64_t offset, std::uint64_t size,
+                                std::uint32_t flags) {
+  struct stat file {};
+  if (::fstat(fd, &file) != 0) return system_failure("the memory file");
+  // Touching a page past the end of a file would raise SIGBUS.
+  const auto length = static_cast<std::uint64_t>(file.st_size);
+  if (S_ISREG(file.st_mode) && (offset > length || size > length - offset)) {
+    return failure("{:#x} bytes at {:#x} pass the end of the memory file", size, offset);
+  }
+  if (size == 0 || offset % page_size != 0) {
+    return failure("{:#x} bytes at {:#x} of a file are none, or not page-aligned", size, offset);
+  }
+  const bool read_only = (flags & VERBENA_MEMORY_READ_ONLY) != 0;
+  return Mapping::create(size, read_only ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED, fd,
+                         offset);
+}
+
+}  // namespace
+}  // namespace verbena::api
+
+using namespace verbena;
+using namespace verbena::api;
+
+verbena_status verbena_memory_map(verbena_device* device, uint64_t address, uint64_t size,
+                                  void* host, uint32_t flags) {
+  return waiting_call([&]() -> Result<> {
+    VERBENA_TRY(given(host, "host"));
+    return lend_memory(device, address, {static_cast<std::byte*>(host), size}, flags, {});
+  });
+}
+
+verbena_status verbena_memory_map_fd(verbena_device* device, uint64_t address, uint64_t size,
+                                     int fd, uint64_t offset, uint32_t flags) {
+  return waiting_call([&]() -> Result<> {
+    auto mapping = map_memory_file(fd, offset, size, flags);
+    VERBENA_TRY(mapping);
+    const std::span<std::byte> host = mapping->bytes();
+    return lend_memory(device, address, host, flags, std::move(*mapping));
+  });
+}
+
+verbena_status verbena_memory_unmap(verbena_device* device, uint64_t address, uint64_t size) {
+  return waiting_call([&]() -> Result<> {
+    VERBENA_TRY(given(device, "device"));
+    return await<Result<>>([&](Reply<Result<>> reply) {
+      device->handle->adapter().send(UnmapMemory{GuestAddress{address}, size, std::move(reply)});
+    });
+  });
+}
+
+verbena_status verbena_memory_unmap_async(verbena_device* device, uint64_t address, uint64_t size,
+                                          verbena_done done, void* opaque) {
+  return call([&]() -> Result<> {
+    VERBENA_TRY(given(device, "device"));
+    VERBENA_TRY(given(done, "done"));
+    device->handle->adapter().send(
+        UnmapMemory{GuestAddress{address}, size,
+                    [=](const Result<>& outcome) { done(opaque, api::status_of(outcome), 0); }});
+    return {};
+  });
+}

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "messages/limits.hpp"
+#include "messages/mapping.hpp"
+#include "messages/queue_mail.hpp"
+
+namespace verbena {
+
+/// Where vCPU threads leave doorbells for the adapter, with no lock and no allocation. A queue has
+/// one mark however often it is rung, so a guest cannot grow a mailbox; a poll doorbell, and one
+/// from a context that does not own the queue, end here.
+class DoorbellBoard {
+ public:
+  struct Mark {
+    QueueId queue;
+    Doorbell doorbell;  // of a QP or an SRQ
+    Arm arm;            // of a CQ
+  };
+
+  static Result<std::shared_ptr<DoorbellBoard>> create(const Limits& limits);
+  DoorbellBoard(const Limits& limits, Mapping slots);
+
+  /// For any thread. True if the board was empty, so that the caller must tell the adapter.
+  [[nodiscard]] bool ring(std::uint64_t bar_offset, std::uint32_t value);
+  std::uint64_t polls() const { return polls_.load(std::memory_order_relaxed); }
+
+  /// For a CQ, after it has published its tail: how many CQEs it has written in all.
+  void set_produced(CqHandle cq, std::uint32_t count);
+
+  // For the adapter.
+  void set_owner(QueueId queue, std::optional<ContextHandle> context);
+  /// Clears the board, and visits its marks in the order rung.
+  template <class Visit>
+  void drain(Visit visit) {
+    for (std::uint32_t link = take_list(); link != 0;) visit(take_mark(link));
+  }
+
+ private:
+  /// All zero at first, so that the pages of queues that are never made cost nothing.
+  struct Slot {
+    std::uint64_t marks;
+    std::uint32_t owner;  // its context plus one
+    std::uint32_t next;   // a link: a slot's index plus one
+    std::uint32_t produced;
+  };
+
+  std::uint32_t index_of(QueueId queue) const { return first_[raw(queue.kind)] + queue.handle; }
+  bool enlist(std::uint32_t index);
+  std::uint32_t take_list();
+  Mark take_mark(std::uint32_t& link);
+
+  std::array<std::uint32_t, 4> first_;  // slot of each kind, and the end
+  Mapping memory_;
+  Slot* slots_;
+  alignas(64) std::atomic<std::uint32_t> newest_{0};  // a link
+  alignas(64) std::atomic<std::uint64_t> polls_{0};
+};
+
+}  // namespace verbena

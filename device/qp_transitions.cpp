@@ -1,0 +1,99 @@
+#include "device/qp_transitions.hpp"
+
+#include <optional>
+
+namespace verbena {
+namespace {
+
+struct TransitionRule {
+  QpFields required;
+  QpFields optional;
+};
+
+std::optional<TransitionRule> connected_rule(QpState from, QpState to) {
+  using enum QpField;
+  using S = QpState;
+  const QpFields initial{pkey_index, port, access};
+  const QpFields requester{timeout, retry_count, rnr_retry, max_reads_sent};
+  const QpFields running{current_state, access, min_rnr_timer, migration_state};
+  if (from == S::reset && to == S::init) return {{initial, {}}};
+  if (from == S::init && to == S::init) return {{{}, initial}};
+  if (from == S::init && to == S::rtr) {
+    return {{{path, path_mtu, peer, receive_psn, max_reads_served, min_rnr_timer},
+             {access, pkey_index}}};
+  }
+  if (from == S::rtr && to == S::rts) return {{requester | send_psn, running}};
+  if ((from == S::rts || from == S::sqd) && to == S::rts) return {{{}, running}};
+  if (from == S::sqd && to == S::sqd) {
+    return {{{}, initial | requester | running | path | max_reads_served}};
+  }
+  return std::nullopt;
+}
+
+std::optional<TransitionRule> datagram_rule(QpType type, QpState from, QpState to) {
+  using enum QpField;
+  using S = QpState;
+  const QpFields keys{pkey_index, qkey};
+  const QpFields running{current_state, qkey};
+  // QP1 belongs to its port from the start.
+  if (from == S::reset && to == S::init) return {{type == QpType::gsi ? keys : keys | port, port}};
+  if (from == S::init && to == S::init) return {{{}, keys | port}};
+  if ((from == S::init && to == S::rtr) || (from == S::sqd && to == S::sqd)) return {{{}, keys}};
+  if (from == S::rtr && to == S::rts) return {{send_psn, running}};
+  if ((from == S::rts || from == S::sqd || from == S::sqe) && to == S::rts) return {{{}, running}};
+  return std::nullopt;
+}
+
+std::optional<TransitionRule> rule_for(QpType type, QpState from, QpState to) {
+  if (to == QpState::reset || (to == QpState::error && from != QpState::reset)) {
+    return TransitionRule{};
+  }
+  if (from == QpState::rts && to == QpState::sqd) return {{{}, QpField::notify_when_drained}};
+  return type == QpType::rc ? connected_rule(from, to) : datagram_rule(type, from, to);
+}
+
+}  // namespace
+
+Result<QpAttributes> apply_qp_change(QpType type, const QpAttributes& before,
+                                     const QpChange& change) {
+  const QpState next = change.fields.has(QpField::state) ? change.values.state : before.state;
+  const auto refuse = [&](std::string_view why, QpFields fields) {
+    return failure("{} QP from {} to {}: {} {:#x}", to_string(type), to_string(before.state),
+                   to_string(next), why, fields.bits());
+  };
+  const std::optional<TransitionRule> rule = rule_for(type, before.state, next);
+  if (!rule) return refuse("no such transition, with the mask", change.fields);
+  const QpFields missing = rule->required.without(change.fields);
+  if (!missing.empty()) return refuse("the mask lacks", missing);
+  const QpFields extra = change.fields.without(rule->required | rule->optional | QpField::state);
+  if (!extra.empty()) return refuse("the mask must not have", extra);
+  if (before.draining && next == QpState::sqd) {
+    return refuse("the send queue is still draining, so it cannot take", change.fields);
+  }
+  if (next == QpState::reset) return QpAttributes{};
+
+  QpAttributes after = before;
+  const auto take = [&](QpField field, auto member) {
+    if (change.fields.has(field)) after.*member = change.values.*member;
+  };
+  after.state = next;
+  after.notify_when_drained = false;
+  after.draining = before.state == QpState::rts && next == QpState::sqd;
+  take(QpField::notify_when_drained, &QpAttributes::notify_when_drained);
+  take(QpField::access, &QpAttributes::access);
+  take(QpField::qkey, &QpAttributes::qkey);
+  take(QpField::path, &QpAttributes::path);
+  take(QpField::path_mtu, &QpAttributes::path_mtu);
+  take(QpField::timeout, &QpAttributes::timeout);
+  take(QpField::retry_count, &QpAttributes::retry_count);
+  take(QpField::rnr_retry, &QpAttributes::rnr_retry);
+  take(QpField::receive_psn, &QpAttributes::receive_psn);
+  take(QpField::send_psn, &QpAttributes::send_psn);
+  take(QpField::max_reads_sent, &QpAttributes::max_reads_sent);
+  take(QpField::max_reads_served, &QpAttributes::max_reads_served);
+  take(QpField::min_rnr_timer, &QpAttributes::min_rnr_timer);
+  take(QpField::peer, &QpAttributes::peer);
+  return after;
+}
+
+}  // namespace verbena

@@ -1,0 +1,137 @@
+#pragma once
+
+// The rings that the guest shares. An index runs to twice the number of entries, so that full and
+// empty differ. The device keeps its own indices and never reads them back.
+
+#include <atomic>
+#include <cstdint>
+
+#include "device/abi.hpp"
+#include "device/guest_memory.hpp"
+#include "messages/fault.hpp"
+
+namespace verbena {
+
+/// Where a ring lies in its object's pages.
+struct RingShape {
+  std::uint32_t state_offset = abi::other_state_offset;
+  std::uint32_t first_page = 1;
+  std::uint32_t page_count = 0;
+  std::uint32_t entries = 0;
+  std::uint32_t stride = 0;  // a power of two up to a page, so that no entry crosses one
+};
+
+/// A ring that was checked to fit its pages. An empty one stands for none.
+class Ring {
+ public:
+  static Result<Ring> create(RegionPtr pages, const RingShape& shape);
+
+  explicit operator bool() const { return pages_ != nullptr; }
+  std::uint32_t entries() const { return entries_; }
+  bool touches(std::span<const std::byte> range) const { return pages_ && pages_->touches(range); }
+
+  std::atomic_ref<std::uint32_t> tail() const { return std::atomic_ref(state_->producer_tail); }
+  std::atomic_ref<std::uint32_t> head() const { return std::atomic_ref(state_->consumer_head); }
+  std::uint32_t wrap(std::uint32_t index) const { return index & (2 * entries_ - 1); }
+
+  /// How many entries lie from `head` to `tail`, if both are in range and that many fit.
+  Checked<std::uint32_t> distance(std::uint32_t head, std::uint32_t tail) const {
+    const std::uint32_t count = wrap(tail - head);
+    if (wrap(head | tail) != (head | tail) || count > entries_) {
+      return refused(Fault::bad_ring_index);
+    }
+    return count;
+  }
+
+  std::byte* slot(std::uint32_t index) const {
+    const std::uint64_t offset = offset_ + std::uint64_t{index & (entries_ - 1)} * stride_;
+    return pages_->rest_of_run(pages_->run_at(offset), offset).data();
+  }
+
+ private:
+  RegionPtr pages_;
+  abi::RingState* state_ = nullptr;
+  std::uint32_t offset_ = 0;
+  std::uint32_t entries_ = 0;
+  std::uint32_t stride_ = 0;
+};
+
+/// The device's end of a work queue. Entries are taken, and later released to make room.
+class ConsumerRing {
+ public:
+  explicit ConsumerRing(Ring ring) : ring_(std::move(ring)) {}
+
+  const Ring& ring() const { return ring_; }
+
+  /// Looks at the guest's tail again, and says how many entries can be taken. A ring that was
+  /// once found out of range stays empty until `rewind`.
+  Checked<std::uint32_t> refresh() {
+    if (!ring_ || broken_) return 0;
+    const auto posted = ring_.distance(head_, ring_.tail().load(std::memory_order_acquire));
+    broken_ = !posted || *posted < taken_ + ready_;
+    ready_ = broken_ ? 0 : *posted - taken_;
+    if (broken_) return refused(Fault::bad_ring_index);
+    return ready_;
+  }
+
+  std::uint32_t ready() const { return ready_; }
+  std::uint32_t outstanding() const { return taken_ + ready_; }
+
+  const std::byte* take() {
+    --ready_;
+    return ring_.slot(head_ + taken_++);
+  }
+
+  void release(std::uint32_t count) {
+    taken_ -= count;
+    if (!ring_) return;
+    head_ = ring_.wrap(head_ + count);
+    ring_.head().store(head_, std::memory_order_release);
+  }
+
+  /// The guest is about to zero both indices.
+  void rewind() { *this = ConsumerRing(std::move(ring_)); }
+
+  /// Its memory is going away.
+  void abandon() {
+    ring_ = {};
+    ready_ = 0;
+  }
+
+ private:
+  Ring ring_;
+  std::uint32_t head_ = 0;
+  std::uint32_t taken_ = 0;
+  std::uint32_t ready_ = 0;
+  bool broken_ = false;
+};
+
+/// The device's end of a CQ or an event ring.
+class ProducerRing {
+ public:
+  ProducerRing() = default;
+  explicit ProducerRing(Ring ring) : ring_(std::move(ring)) {}
+
+  const Ring& ring() const { return ring_; }
+
+  /// How many entries the guest has not taken. It moves its head freely, so this is read afresh.
+  Checked<std::uint32_t> depth() const {
+    if (!ring_) return refused(Fault::memory_gone);
+    return ring_.distance(ring_.head().load(std::memory_order_acquire), tail_);
+  }
+
+  /// The caller has seen by `depth` that there is room.
+  template <class Entry>
+  void push(const Entry& entry) {
+    std::memcpy(ring_.slot(tail_), &entry, sizeof entry);
+    tail_ = ring_.wrap(tail_ + 1);
+  }
+
+  void publish() const { ring_.tail().store(tail_, std::memory_order_release); }
+
+ private:
+  Ring ring_;
+  std::uint32_t tail_ = 0;
+};
+
+}  // namespace verbena

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "device/key_table.hpp"
+#include "messages/limits.hpp"
+#include "messages/routes.hpp"
+
+namespace verbena {
+
+/// What a device's actors look up with no message. The device actor owns it; the others, which
+/// share its worker, read it.
+struct DeviceTables {
+  explicit DeviceTables(const Limits& device_limits)
+      : limits(device_limits), gids(limits.max_gids) {}
+
+  const Limits limits;
+  GuestMemory memory;
+  MemoryBudget budget{limits.max_host_memory};
+  MemoryKeyTable keys{memory, budget};
+  GidTable gids;
+  QpDirectory qps;
+
+  /// Fills in `path.source` from its index, if that GID can reach the destination.
+  bool resolve_source(Path& path) const {
+    if (path.source_index >= gids.size()) return false;
+    const std::optional<Gid>& source = gids[path.source_index];
+    if (!source || source->is_ipv4() != path.destination.is_ipv4()) return false;
+    path.source = *source;
+    return true;
+  }
+};
+
+}  // namespace verbena

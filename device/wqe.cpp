@@ -1,0 +1,162 @@
+#include "device/wqe.hpp"
+
+namespace verbena {
+namespace {
+
+constexpr std::uint32_t own_qkey_bit = 1U << 31;
+constexpr std::uint32_t flow_label_mask = 0xf'ffff;
+
+/// The provider passes libibverbs' numbers, which agree with the kernel's only up to the atomics.
+Checked<Opcode> opcode_of(std::uint32_t code, const QpSpec& spec, const Limits& limits) {
+  const bool kernel = spec.context == ContextHandle::kernel;
+  if (code > raw(Opcode::fast_register)) return refused(Fault::unsupported_opcode);
+  const auto opcode =
+      !kernel && code == abi::user_send_with_invalidate ? Opcode::send : static_cast<Opcode>(code);
+
+  bool allowed = opcode == Opcode::send || opcode == Opcode::send_with_immediate;
+  if (!allowed && spec.type == QpType::rc) {
+    const bool manages_keys = is_local(opcode) || opcode == Opcode::send_with_invalidate;
+    allowed = is_write(opcode) || opcode == Opcode::read || (is_atomic(opcode) && limits.atomics) ||
+              (manages_keys && kernel && limits.fast_registration);
+  }
+  if (!allowed) return refused(Fault::unsupported_opcode);
+  return opcode;
+}
+
+void decode_operands(const abi::SendWqe& wqe, DecodedSend& send) {
+  Operation& operation = send.request.operation;
+  const Opcode opcode = operation.opcode;
+  operation.solicited = (wqe.flags & abi::send_solicited) != 0;
+  if (has_immediate(opcode)) operation.immediate = wqe.immediate_or_key;
+  if (is_write(opcode) || opcode == Opcode::read) {
+    operation.remote_address = wqe.rdma.remote_address;
+    operation.remote_key = MemoryKey{wqe.rdma.rkey};
+  } else if (is_atomic(opcode)) {
+    operation.remote_address = wqe.atomic.remote_address;
+    operation.remote_key = MemoryKey{wqe.atomic.rkey};
+    operation.compare_or_add = wqe.atomic.compare_or_add;
+    if (opcode == Opcode::compare_swap) operation.swap = wqe.atomic.swap;
+  } else if (opcode == Opcode::send_with_invalidate || opcode == Opcode::local_invalidate) {
+    operation.remote_key = MemoryKey{wqe.immediate_or_key};
+  } else if (opcode == Opcode::fast_register) {
+    send.fast_registration = wqe.fast_registration;
+  }
+}
+
+Checked<> decode_send_sges(const abi::SendWqe& wqe, const std::byte* sges, const QpSpec& spec,
+                           const MemoryKeyTable& keys, SendRequest& request) {
+  if (wqe.sge_count > spec.max_send_sges) return refused(Fault::too_many_sges);
+  const AccessFlags access =
+      fetches(request.operation.opcode) ? Access::local_write : AccessFlags{};
+  for (std::uint32_t i = 0; i < wqe.sge_count; ++i) {
+    const auto sge = read_once<abi::Sge>(sges + i * sizeof(abi::Sge));
+    if (sge.length == 0) continue;
+    if (request.buffer.size() + sge.length > max_message_size) {
+      return refused(Fault::message_too_long);
+    }
+    const auto resolved =
+        keys.resolve(request.buffer, spec.pd, MemoryKey{sge.lkey}, sge.address, sge.length, access);
+    if (!resolved) {
+      return refused((wqe.flags & abi::send_inline) != 0 ? Fault::inline_data : resolved.error());
+    }
+  }
+  request.operation.length = static_cast<std::uint32_t>(request.buffer.size());
+  return {};
+}
+
+Checked<> decode_target(const abi::DatagramFields& fields, const QpSpec& spec,
+                        const QpAttributes& attributes, const DeviceTables& tables,
+                        SendRequest& request) {
+  const std::uint32_t length = request.operation.length;
+  if (spec.type == QpType::gsi && length != mad_size) return refused(Fault::bad_mad_length);
+  if (length > bytes_of(tables.limits.mtu)) return refused(Fault::message_too_long);
+  request.target = {
+      .path = {.destination = {fields.dgid},
+               .flow_label = fields.class_and_flow_label & flow_label_mask,
+               .destination_mac = fields.dmac,
+               .source_index = fields.gid_index,
+               .hop_limit = fields.hop_limit,
+               .traffic_class = static_cast<std::uint8_t>(fields.class_and_flow_label >> 20)},
+      .qp = QpNumber{fields.remote_qpn & mask_24_bits},
+      .qkey = (fields.remote_qkey & own_qkey_bit) != 0 ? attributes.qkey : fields.remote_qkey};
+  if (!tables.resolve_source(request.target.path)) return refused(Fault::bad_source_gid);
+  return {};
+}
+
+Checked<> decode_checked(const abi::SendWqe& wqe, const std::byte* sges, const QpSpec& spec,
+                         const QpAttributes& attributes, const DeviceTables& tables,
+                         DecodedSend& send) {
+  auto opcode = opcode_of(wqe.opcode, spec, tables.limits);
+  VERBENA_TRY(opcode);
+  send.request.operation.opcode = *opcode;
+  decode_operands(wqe, send);
+  if (is_local(*opcode)) return {};
+
+  VERBENA_TRY(decode_send_sges(wqe, sges, spec, tables.keys, send.request));
+  if (spec.type != QpType::rc) {
+    return decode_target(wqe.datagram, spec, attributes, tables, send.request);
+  }
+  if (is_atomic(*opcode) && send.request.operation.length != sizeof(std::uint64_t)) {
+    return refused(Fault::bad_atomic_length);
+  }
+  if (fetches(*opcode) && attributes.max_reads_sent == 0) return refused(Fault::reads_not_allowed);
+  return {};
+}
+
+}  // namespace
+
+DecodedSend decode_send(const std::byte* slot, const QpSpec& spec, const QpAttributes& attributes,
+                        const DeviceTables& tables) {
+  const auto wqe = read_once<abi::SendWqe>(slot);
+  DecodedSend send;
+  send.request.wr_id = wqe.wr_id;
+  send.request.signalled = spec.signal_all || (wqe.flags & abi::send_signalled) != 0;
+  send.fenced = (wqe.flags & abi::send_fence) != 0;
+  send.guest_opcode = wqe.opcode;
+  const auto checked = decode_checked(wqe, slot + sizeof wqe, spec, attributes, tables, send);
+  if (!checked) send.fault = checked.error();
+  return send;
+}
+
+ReceiveRequest decode_receive(const std::byte* slot, std::uint32_t max_sges, PdHandle pd,
+                              const MemoryKeyTable& keys) {
+  const auto wqe = read_once<abi::ReceiveWqe>(slot);
+  ReceiveRequest receive{.wr_id = wqe.wr_id};
+  if (wqe.sge_count > max_sges) {
+    receive.capacity = max_message_size;
+    receive.fault = Fault::too_many_sges;
+    return receive;
+  }
+  for (std::uint32_t i = 0; i < wqe.sge_count; ++i) {
+    const auto sge = read_once<abi::Sge>(slot + sizeof wqe + i * sizeof(abi::Sge));
+    receive.capacity += sge.length;
+    if (sge.length == 0 || receive.fault != Fault::none) continue;
+    const auto resolved = keys.resolve(receive.buffer, pd, MemoryKey{sge.lkey}, sge.address,
+                                       sge.length, Access::local_write);
+    if (!resolved) receive.fault = resolved.error();
+  }
+  return receive;
+}
+
+abi::Cqe encode_completion(const Completion& completion, QpHandle qp, ContextHandle context) {
+  std::uint32_t flags = (completion.has_network_header ? abi::cqe_grh : 0) |
+                        (completion.has_immediate ? abi::cqe_immediate : 0);
+  // The provider hands the flags to programs as they are, where the higher bits mean other things.
+  if (context == ContextHandle::kernel) {
+    flags |= (completion.has_invalidated_key ? abi::cqe_invalidate : 0) |
+             (completion.has_network_header ? abi::cqe_network_type : 0);
+  }
+  return {.wr_id = completion.wr_id,
+          .qp = raw(qp),
+          .opcode = raw(completion.opcode),
+          .status = completion.fault == Fault::none ? 0U : raw(status_of(completion.fault)),
+          .byte_len = completion.length,
+          .imm_data = completion.immediate,
+          .src_qp = raw(completion.source),
+          .wc_flags = flags,
+          .vendor_err = raw(completion.fault),
+          .port_num = abi::port,
+          .network_hdr_type = raw(completion.network)};
+}
+
+}  // namespace verbena

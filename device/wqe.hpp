@@ -1,0 +1,31 @@
+#pragma once
+
+// Work queue entries in, completion queue entries out.
+
+#include "device/abi.hpp"
+#include "device/tables.hpp"
+#include "messages/qp_attributes.hpp"
+#include "messages/work.hpp"
+
+namespace verbena {
+
+struct DecodedSend {
+  SendRequest request;
+  Fault fault = Fault::none;  // what it is to complete with, unsent
+  bool fenced = false;
+  std::uint32_t guest_opcode = 0;
+  abi::FastRegistrationFields fast_registration{};
+};
+
+/// Reads the entry in `slot` once, and checks it.
+DecodedSend decode_send(const std::byte* slot, const QpSpec& spec, const QpAttributes& attributes,
+                        const DeviceTables& tables);
+
+/// The same for a receive. Like a NIC, it holds a bad SGE against a message only if that reaches
+/// it.
+ReceiveRequest decode_receive(const std::byte* slot, std::uint32_t max_sges, PdHandle pd,
+                              const MemoryKeyTable& keys);
+
+abi::Cqe encode_completion(const Completion& completion, QpHandle qp, ContextHandle context);
+
+}  // namespace verbena
