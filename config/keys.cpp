@@ -31,6 +31,22 @@ Key<DeviceSettings> backend_key(std::string_view name, const Kind& kind, std::st
   return key<&DeviceSettings::backend, field>(name, kind, help);
 }
 
+template <auto field, class Kind>
+Key<DeviceSettings> fault_key(std::string_view name, const Kind& kind, std::string_view help) {
+  return key<&DeviceSettings::backend, &BackendSettings::faults, field>(name, kind, help);
+}
+
+const Choice<Fault>& injectable_faults() {
+  static const Choice<Fault> faults{{{"general", Fault::injected},
+                                     {"local-protection", Fault::access_denied},
+                                     {"remote-access", Fault::peer_refused_access},
+                                     {"remote-invalid-request", Fault::peer_refused_request},
+                                     {"remote-operation", Fault::peer_failed},
+                                     {"retry-exceeded", Fault::peer_silent},
+                                     {"rnr-retry-exceeded", Fault::peer_has_no_receive}}};
+  return faults;
+}
+
 }  // namespace
 
 const KeyTable<RuntimeSettings>& runtime_keys() {
@@ -57,7 +73,11 @@ const KeyTable<RuntimeSettings>& runtime_keys() {
 const KeyTable<DeviceSettings>& device_keys() {
   static const Choice<BackendKind> backends{{
       {"local", BackendKind::local},
+      {"roce", BackendKind::roce},
+      {"verbs", BackendKind::verbs},
   }};
+  static const Choice<DoorbellMode> doorbell_modes{
+      {{"trap", DoorbellMode::trap}, {"poll", DoorbellMode::poll}}};
   static const Choice<Mtu> mtus{{{"256", Mtu::bytes_256},
                                  {"512", Mtu::bytes_512},
                                  {"1024", Mtu::bytes_1024},
@@ -72,6 +92,8 @@ const KeyTable<DeviceSettings>& device_keys() {
       key<&DeviceSettings::node_guid>("node-guid", Guid{}, "The node GUID; random if not set"),
       key<&DeviceSettings::allowed_addresses>("allowed-addresses", NetworkList{},
                                               "Addresses that the guest may claim; any if not set"),
+      key<&DeviceSettings::doorbells>("doorbells", doorbell_modes,
+                                      "Whether user doorbells are trapped, or polled in memory"),
       limit_key<&Limits::mtu>("mtu", mtus, "The port's MTU in bytes"),
       limit_key<&Limits::max_host_memory>("max-host-memory", Size{4 * mebibyte, mebibyte << 20},
                                           "Host memory that the guest's objects may take"),
@@ -79,6 +101,32 @@ const KeyTable<DeviceSettings>& device_keys() {
       backend_key<&BackendSettings::kind>("backend", backends, "How traffic travels"),
       backend_key<&BackendSettings::netdev>("netdev", Text{0, 15},
                                             "The host's network interface for this device"),
+      backend_key<&BackendSettings::mac>("mac", UnicastMac{}, "roce: the guest NIC's MAC address"),
+      backend_key<&BackendSettings::socket_buffer>(
+          "socket-buffer", Size{4096, 512 * mebibyte},
+          "roce: the size of each of the socket's buffers"),
+      backend_key<&BackendSettings::segmentation_offload>(
+          "segmentation-offload", Switch{}, "roce: hand the kernel many packets as one frame"),
+      backend_key<&BackendSettings::ibdev>("ibdev", Text{0, 63},
+                                           "verbs: the host's RDMA device; the first if not set"),
+      backend_key<&BackendSettings::ibport>("ibport", Number{1, 255}, "verbs: its port"),
+      backend_key<&BackendSettings::mux_socket>(
+          "mad-chardev", socket_path, "verbs: the MAD multiplexer's socket, if not its default"),
+      backend_key<&BackendSettings::manage_addresses>(
+          "manage-addresses", Switch{},
+          "verbs: add the guest's addresses to netdev, and remove them"),
+
+      fault_key<&FaultSettings::drop>("fault-drop", Share{}, "The share of tries to lose"),
+      fault_key<&FaultSettings::delay>("fault-delay", Share{}, "The share of requests to delay"),
+      fault_key<&FaultSettings::longest_delay>("fault-delay-us", Microseconds{{1, 60'000'000}},
+                                               "The longest such delay, in microseconds"),
+      fault_key<&FaultSettings::fail>("fault-fail", Share{}, "The share of requests to fail"),
+      fault_key<&FaultSettings::error>("fault-error", injectable_faults(),
+                                       "The status that they fail with"),
+      fault_key<&FaultSettings::spared>("fault-after", Number{0, UINT32_MAX},
+                                        "Requests at the start of each QP that suffer no fault"),
+      fault_key<&FaultSettings::seed>("fault-seed", Number{0, UINT64_MAX},
+                                      "Chooses the requests that suffer a fault"),
 
       limit_key<&Limits::max_qp>("dev-caps-max-qp", Number{4, most_qps}, "QPs, with QP1"),
       limit_key<&Limits::max_qp_wr>("dev-caps-max-qp-wr", queue_depth, "Entries in a QP's queue"),

@@ -142,6 +142,36 @@ std::string Guid::print(std::uint64_t value) {
                      value >> 16 & 0xffff, value & 0xffff);
 }
 
+std::optional<MacAddress> UnicastMac::parse(std::string_view text) {
+  const auto groups = split(trimmed(text), ":-");
+  MacAddress mac{};
+  if (groups.size() != mac.size()) return std::nullopt;
+  for (std::size_t i = 0; i < mac.size(); ++i) {
+    const auto value = digits(groups[i], 16);
+    if (!value || groups[i].size() > 2) return std::nullopt;
+    mac[i] = static_cast<std::uint8_t>(*value);
+  }
+  if ((mac[0] & 1) != 0 || mac == MacAddress{}) return std::nullopt;
+  return mac;
+}
+
+std::string UnicastMac::print(const MacAddress& mac) {
+  return fmt::format("{:02x}", fmt::join(mac, ":"));
+}
+
+std::optional<double> Share::parse(std::string_view text) {
+  text = trimmed(text);
+  const bool in_percent = text.ends_with('%');
+  if (in_percent) text = trimmed(text.substr(0, text.size() - 1));
+  double share = 0;
+  const auto parsed = std::from_chars(text.begin(), text.end(), share);
+  if (parsed.ec != std::errc{} || parsed.ptr != text.end()) return std::nullopt;
+  if (in_percent) share /= 100;
+  return share >= 0 && share <= 1 ? std::optional(share) : std::nullopt;
+}
+
+std::string Share::print(double share) { return fmt::format("{}", share); }
+
 std::optional<std::vector<std::uint32_t>> CpuList::parse(std::string_view text) {
   constexpr Number cpu{0, CPU_SETSIZE - 1};
   std::vector<std::uint32_t> cpus;

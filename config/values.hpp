@@ -73,6 +73,19 @@ struct Guid {
   static std::string allowed() { return "a GUID other than zero, such as 0002:c903:0000:0001"; }
 };
 
+struct UnicastMac {
+  static std::optional<MacAddress> parse(std::string_view text);
+  static std::string print(const MacAddress& mac);
+  static std::string allowed() { return "a unicast MAC address, such as 52:54:00:12:34:56"; }
+};
+
+/// A part of the whole, as a fraction or in percent.
+struct Share {
+  static std::optional<double> parse(std::string_view text);
+  static std::string print(double share);
+  static std::string allowed() { return "a share from 0 to 1, such as 0.01 or \"1%\""; }
+};
+
 struct CpuList {
   static std::optional<std::vector<std::uint32_t>> parse(std::string_view text);
   static std::string print(const std::vector<std::uint32_t>& cpus);

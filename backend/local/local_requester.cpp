@@ -16,10 +16,6 @@ constexpr std::uint64_t batch_bytes = 256 * 1024;
 constexpr Duration shortest_ack_timeout = 1ms;
 constexpr Duration endless_retry_period = 100ms;
 
-// Endless RNR retries slow down to this, so that a stuck QP costs next to nothing.
-constexpr Duration slowest_rnr_retry = 10ms;
-constexpr std::uint8_t most_rnr_doublings = 10;
-
 bool same_target(const DatagramTarget& a, const DatagramTarget& b) {
   return a.qp == b.qp && a.qkey == b.qkey && a.path == b.path;
 }
@@ -34,6 +30,8 @@ void LocalRequester::transmit() {
   if (route == nullptr && connected()) {
     return retry_after_silence(source_held ? Stall::no_route : Stall::source_gid_gone);
   }
+
+  if (route == nullptr && source_held && unrouted_ == Unrouted::left_to_caller) return;
 
   // A batch that finds no QP is dropped here, which answers it.
   LocalRequests batch = next_batch(target);
@@ -109,14 +107,9 @@ void LocalRequester::retry_after_silence(Stall cause) {
 void LocalRequester::retry_after_rnr(std::uint8_t timer) {
   stall_ = Stall::peer_has_no_receive;
   silences_ = 0;
-  Duration delay = rnr_delay(timer);
-  if (qp_.attributes().rnr_retry == endless_rnr_retries) {
-    delay = std::max(delay, std::min(delay * (1 << rnr_refusals_), slowest_rnr_retry));
-    if (rnr_refusals_ < most_rnr_doublings) ++rnr_refusals_;
-  } else if (rnr_refusals_++ >= qp_.attributes().rnr_retry) {
-    return qp_.fail_send(Fault::peer_has_no_receive);
-  }
-  retry_in(delay);
+  const auto delay = next_rnr_delay(timer, qp_.attributes().rnr_retry, rnr_refusals_);
+  if (!delay) return qp_.fail_send(Fault::peer_has_no_receive);
+  retry_in(*delay);
 }
 
 void LocalRequester::retry_in(Duration delay) {

@@ -10,7 +10,11 @@ namespace verbena {
 /// Sends a QP's requests to a peer in this process, a batch at a time, and retries as a NIC would.
 class LocalRequester {
  public:
-  LocalRequester(QpPort& qp, const DeviceView& view) : qp_(qp), view_(view) {}
+  /// What becomes of a datagram for an address outside this process.
+  enum class Unrouted : std::uint8_t { dropped, left_to_caller };
+
+  LocalRequester(QpPort& qp, const DeviceView& view, Unrouted unrouted = Unrouted::dropped)
+      : qp_(qp), view_(view), unrouted_(unrouted) {}
 
   void start_at(std::uint32_t psn) { psn_ = psn; }
   /// Sends the oldest requests, unless a batch is under way or a retry is due later. A batch of
@@ -35,6 +39,7 @@ class LocalRequester {
 
   QpPort& qp_;
   const DeviceView& view_;
+  Unrouted unrouted_;
   std::shared_ptr<const Lease> lease_;
   std::optional<TimePoint> retry_at_;
   std::uint32_t psn_ = 0;

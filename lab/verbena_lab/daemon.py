@@ -46,6 +46,7 @@ class Daemon:
         """`devices` has the backend's keys for each guest. `launcher` goes before the command."""
         self._site = site
         self._name = name
+        self.launcher = launcher
         self._device_count = len(devices)
         self._is_ready = False
         self._stats: dict[str, Stats] = {}

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from ..guest import Guest
 from ..site import Site
-from . import local
+from . import local, roce
 
 BACKENDS: dict[str, Callable[[Site], list[Guest]]] = {
     "local": local.start,
+    "roce": roce.start,
 }

@@ -1,0 +1,106 @@
+#include "backend/faults/faulty_transport.hpp"
+
+#include <algorithm>
+
+#include "backend/timing.hpp"
+
+namespace verbena {
+namespace {
+
+// What a lost try costs a QP that has no timeout.
+constexpr std::uint8_t usual_timeout = 14;
+
+// Each use of a QP, from RESET on, has fates of its own.
+constexpr std::uint64_t next_use = std::uint64_t{1} << 32;
+
+}  // namespace
+
+void FaultyTransport::modified(QpFields changed, Reply<Result<>> reply) {
+  if (qp_.attributes().state == QpState::reset && requests_ > 0) {
+    place_ += next_use;
+    requests_ = 0;
+  }
+  inner_->modified(changed, std::move(reply));
+}
+
+void FaultyTransport::receives_posted() {
+  inner_->receives_posted();
+  release();
+}
+
+void FaultyTransport::stop(Stop what, const Fence& fence) {
+  inner_->stop(what, fence);
+  released_.clear();
+  held_.reset();
+}
+
+void FaultyTransport::complete_sends(std::size_t count) {
+  for (std::size_t i = 0; i < count; ++i) released_.pop_front();
+  qp_.complete_sends(count);
+}
+
+void FaultyTransport::fail_send(Fault fault) {
+  released_.pop_front();
+  qp_.fail_send(fault);
+}
+
+void FaultyTransport::release() {
+  // The transport may complete requests at once, which can make a held one the oldest.
+  for (;;) {
+    const std::size_t before = released_.size();
+    while (release_next()) {
+    }
+    if (released_.size() == before) return;
+    inner_->sends_posted();
+  }
+}
+
+bool FaultyTransport::release_next() {
+  const QpState state = qp_.attributes().state;
+  if (state != QpState::rts && state != QpState::sqd) return false;
+  if (released_.size() >= qp_.sends().size()) return false;
+  if (!held_) held_ = sentence_for(fate_of(settings_, place_, requests_++));
+  if (qp_.self().now() < held_->due) {
+    qp_.self().wake_at(held_->due);
+    return false;
+  }
+  // Requests end in order.
+  if ((held_->fault != Fault::none || held_->vanishes) && !released_.empty()) return false;
+
+  const Sentence sentence = *std::exchange(held_, std::nullopt);
+  qp_.traffic().retries += sentence.retries;
+  if (sentence.fault != Fault::none) {
+    qp_.log().info("QP {}: fails request {} on purpose, by seed {}", raw(qp_.spec().number),
+                   requests_ - 1, settings_.seed);
+    qp_.fail_send(sentence.fault);
+    return false;
+  }
+  if (sentence.vanishes) {
+    ++qp_.traffic().dropped;
+    qp_.complete_sends(1);
+  } else {
+    released_.push_back(qp_.sends()[released_.size()]);
+  }
+  return true;
+}
+
+FaultyTransport::Sentence FaultyTransport::sentence_for(const Fate& fate) const {
+  Sentence sentence{.due = qp_.self().now() + fate.delay};
+  const QpAttributes& attributes = qp_.attributes();
+  if (fate.fails) {
+    sentence.fault = settings_.error;
+  } else if (qp_.spec().type != QpType::rc) {
+    sentence.vanishes = fate.losses > 0;
+  } else if (attributes.timeout == 0) {
+    sentence.retries = fate.losses;
+    sentence.due += fate.losses * ack_timeout(usual_timeout);
+  } else {
+    const bool gives_up = fate.losses > attributes.retry_count;
+    if (gives_up) sentence.fault = Fault::peer_silent;
+    sentence.retries = std::min(fate.losses, attributes.retry_count);
+    sentence.due += (sentence.retries + (gives_up ? 1 : 0)) * ack_timeout(attributes.timeout);
+  }
+  return sentence;
+}
+
+}  // namespace verbena

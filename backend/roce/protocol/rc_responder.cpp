@@ -1,0 +1,220 @@
+#include "backend/roce/protocol/rc_responder.hpp"
+
+#include <algorithm>
+
+#include "backend/responder.hpp"
+#include "backend/roce/protocol/send_window.hpp"
+#include "backend/roce/protocol/sequence.hpp"
+
+namespace verbena::roce {
+
+Intake RcResponder::accept(const ReceivedPacket& packet) {
+  if (packet.psn == expected_) return accept_next(packet);
+
+  ++qp_.traffic().dropped;
+  if (!psn_precedes(packet.psn, expected_)) {
+    if (!std::exchange(gap_reported_, true)) nak_due_ = syndrome::out_of_sequence;
+  } else if (fetches(packet.operation.opcode)) {
+    repeat_fetch(packet);
+  } else if (packet.wants_ack || packet.last) {
+    repeat_ack(packet.psn);
+  }
+  return Intake::done;
+}
+
+Intake RcResponder::accept_next(const ReceivedPacket& packet) {
+  const Opcode opcode = packet.operation.opcode;
+  if (packet.first) qp_.peer_heard();
+  if (!continues_message(packet)) {
+    refuse(refuse_invalid_request(qp_), packet.psn);
+    return Intake::done;
+  }
+  if (consumes_receive(opcode)) {
+    const ReceiveSupply supply = claim_receive(qp_);
+    if (supply == ReceiveSupply::asked) return Intake::later;
+    if (supply == ReceiveSupply::empty) {
+      if (!qp_.can_receive()) refuse(Fault::peer_failed, packet.psn);
+      nak_due_ = syndrome::not_ready | qp_.attributes().min_rnr_timer;
+      gap_reported_ = true;
+      return Intake::done;
+    }
+  }
+
+  // A gap that is still to be reported has only moved on: the packets behind it were dropped.
+  gap_reported_ = nak_due_ == syndrome::out_of_sequence;
+  if (!gap_reported_) nak_due_.reset();
+  const Checked<> outcome = fetches(opcode) ? fetch(packet) : store(packet);
+  if (!outcome) refuse(outcome.error(), packet.psn);
+  return Intake::done;
+}
+
+bool RcResponder::continues_message(const ReceivedPacket& packet) const {
+  const std::uint32_t mtu = bytes_of(qp_.attributes().path_mtu);
+  const std::uint64_t size = packet.payload.size();
+  if (packet.last ? size > mtu : size != mtu) return false;
+  if (!message_) return packet.first;
+  const Operation& begun = message_->operation;
+  if (packet.first || is_write(packet.operation.opcode) != is_write(begun.opcode)) return false;
+  const std::uint64_t total = message_->received + size;
+  if (!is_write(begun.opcode)) return total <= max_message_size;
+  return packet.last ? total == begun.length : total < begun.length;
+}
+
+Checked<> RcResponder::store(const ReceivedPacket& packet) {
+  const bool writes = is_write(packet.operation.opcode);
+  Message& message = message_ ? *message_ : message_.emplace(Message{packet.operation, {}, 0});
+  if (!writes) {
+    VERBENA_TRY(check_receive_room(qp_, message.received + packet.payload.size()));
+  } else if (packet.first) {
+    auto opened = open_remote_memory(qp_, packet.operation);
+    VERBENA_TRY(opened);
+    message.memory = std::move(*opened);
+  } else if (!message.memory.valid()) {
+    return refused(refuse_revoked_memory(qp_));
+  }
+  (writes ? message.memory : qp_.receives().front().buffer).write(message.received, packet.payload);
+  message.received += packet.payload.size();
+
+  if (packet.last) {
+    Operation whole = packet.operation;
+    whole.length = message.received;
+    message_.reset();
+    VERBENA_TRY(finish_request(qp_, whole));
+    ++msn_;
+  }
+  if (packet.wants_ack || ack_due_) ack_due_ = expected_;
+  expected_ = (expected_ + 1) & mask_24_bits;
+  return {};
+}
+
+Checked<> RcResponder::fetch(const ReceivedPacket& packet) {
+  const Operation& operation = packet.operation;
+  auto memory = open_remote_memory(qp_, operation);
+  VERBENA_TRY(memory);
+  while (fetches_.size() >= qp_.attributes().max_reads_served) {
+    // A requester within its limit has had the oldest answer.
+    if (fetches_.front().pending && !fetches_.front().repeated) {
+      return refused(refuse_invalid_request(qp_));
+    }
+    fetches_.pop_front();
+  }
+
+  Fetch added{.operation = operation, .psn = expected_, .msn = ++msn_, .end = operation.length};
+  if (is_atomic(operation.opcode)) {
+    added.original = run_atomic(*memory, operation);
+  } else {
+    added.memory = std::move(*memory);
+  }
+  fetches_.push_back(std::move(added));
+  expected_ = (expected_ + packets_for(operation.length, qp_.attributes().path_mtu)) & mask_24_bits;
+  ack_due_.reset();  // its answer vouches for all before it
+  VERBENA_TRY(finish_request(qp_, operation));
+  // At once, so that it does not see what later requests write, unless the wire holds it up.
+  answer_fetches();
+  return {};
+}
+
+/// Only what an earlier request was granted can be asked for again.
+void RcResponder::repeat_fetch(const ReceivedPacket& packet) {
+  const Operation& again = packet.operation;
+  const Mtu mtu = qp_.attributes().path_mtu;
+  for (std::size_t index = fetches_.size(); index-- > 0;) {
+    Fetch& kept = fetches_[index];
+    const std::uint32_t place = psn_distance(kept.psn, packet.psn);
+    if (place >= packets_for(kept.operation.length, mtu)) continue;
+    const std::uint32_t offset = place * bytes_of(mtu);
+    if (again.opcode != kept.operation.opcode || again.remote_key != kept.operation.remote_key ||
+        again.remote_address != kept.operation.remote_address + offset ||
+        again.length > kept.operation.length - offset) {
+      return;
+    }
+    kept.begin = kept.next = offset;
+    kept.end = offset + again.length;
+    kept.pending = kept.repeated = true;
+    return;
+  }
+}
+
+/// An acknowledgement that reached past a read or atomic would tell of its answer's loss.
+void RcResponder::repeat_ack(std::uint32_t psn) {
+  std::uint32_t reach = psn_distance(psn, expected_);
+  for (std::size_t index = 0; index < fetches_.size(); ++index) {
+    reach = std::min(reach, psn_distance(psn, fetches_[index].psn));
+  }
+  const std::uint32_t latest = (psn + reach - 1) & mask_24_bits;
+  if (!ack_due_ || psn_precedes(*ack_due_, latest)) ack_due_ = latest;
+}
+
+/// The QP has failed, so this is its last chance to speak. The requester can place the blame only
+/// once it has the answers to what came before.
+void RcResponder::refuse(Fault fault, std::uint32_t psn) {
+  std::uint32_t budget = SendWindow::most;
+  for (std::size_t index = 0; index < fetches_.size() && fetches_[index].memory.valid(); ++index) {
+    for (Fetch& each = fetches_[index]; each.pending && budget > 0; --budget) answer_next(each);
+  }
+  acknowledge(syndrome::for_fault(fault), psn);
+}
+
+void RcResponder::transmit() {
+  // Answers leave in the order of their PSNs.
+  if (!answer_fetches() || (!ack_due_ && !nak_due_) || !sink_.has_room()) return;
+  if (nak_due_) {
+    acknowledge(*nak_due_, expected_);
+  } else {
+    acknowledge(syndrome::ack, *ack_due_);
+  }
+  ack_due_.reset();
+  nak_due_.reset();
+}
+
+/// Returns whether none is left.
+bool RcResponder::answer_fetches() {
+  if (!qp_.can_receive()) return false;
+  for (std::size_t index = 0; index < fetches_.size(); ++index) {
+    Fetch& each = fetches_[index];
+    if (each.pending && !each.memory.valid()) {
+      each.pending = false;
+      // A stray copy of an old request must not end the connection.
+      if (each.repeated) continue;
+      refuse(refuse_revoked_memory(qp_),
+             each.psn + each.next / bytes_of(qp_.attributes().path_mtu));
+      return false;
+    }
+    while (each.pending) {
+      if (!sink_.has_room()) return false;
+      answer_next(each);
+    }
+  }
+  return true;
+}
+
+void RcResponder::answer_next(Fetch& fetch) {
+  const QpAttributes& attributes = qp_.attributes();
+  const bool is_read = fetch.operation.opcode == Opcode::read;
+  const std::uint32_t size = payload_at(fetch.next, fetch.end, attributes.path_mtu);
+  const Packet packet{
+      .kind = is_read ? PacketKind::read_response : PacketKind::atomic_response,
+      .first = fetch.next == fetch.begin,
+      .last = fetch.next + size == fetch.end,
+      .syndrome = syndrome::ack,
+      .destination = attributes.peer,
+      .psn = (fetch.psn + fetch.next / bytes_of(attributes.path_mtu)) & mask_24_bits,
+      .msn = fetch.msn & mask_24_bits,
+      .original = fetch.original};
+  sink_.send(attributes.path, packet,
+             is_read ? Payload{&fetch.memory, fetch.next, size, true} : Payload{});
+  fetch.next += size;
+  fetch.pending = !packet.last;
+}
+
+void RcResponder::acknowledge(std::uint8_t syndrome, std::uint32_t psn) {
+  sink_.send(qp_.attributes().path,
+             {.kind = PacketKind::acknowledge,
+              .syndrome = syndrome,
+              .destination = qp_.attributes().peer,
+              .psn = psn & mask_24_bits,
+              .msn = msn_ & mask_24_bits},
+             {});
+}
+
+}  // namespace verbena::roce

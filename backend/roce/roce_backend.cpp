@@ -1,0 +1,140 @@
+#include "backend/roce/roce_backend.hpp"
+
+#include <sys/epoll.h>
+
+#include <algorithm>
+
+#include "backend/roce/host/attachment.hpp"
+#include "backend/roce/inbox.hpp"
+#include "backend/roce/roce_transport.hpp"
+
+namespace verbena {
+namespace roce {
+namespace {
+
+/// The MAC address inside a link-local GID in EUI-64 form, as Linux makes for each RoCE port.
+std::optional<MacAddress> mac_within(const Gid& gid) {
+  const auto& bytes = gid.bytes;
+  if (!GidPrefix{{{0xfe, 0x80}}, 64}.contains(gid) || bytes[11] != 0xff || bytes[12] != 0xfe) {
+    return std::nullopt;
+  }
+  const auto first = static_cast<std::uint8_t>(bytes[8] ^ 2);
+  return MacAddress{first, bytes[9], bytes[10], bytes[13], bytes[14], bytes[15]};
+}
+
+class RoceBackend final : public Backend {
+ public:
+  RoceBackend(Attachment attachment, const BackendSettings& settings, const Log& log)
+      : attachment_(std::move(attachment)),
+        inbox_(attachment_.socket.get(), traffic_),
+        outbox_(attachment_.socket.get(), settings.segmentation_offload, traffic_, log) {
+    if (attachment_.mac) outbox_.send_from(*attachment_.mac);
+  }
+
+  void constrain(Limits& limits) const override {
+    limits.mtu = std::min(limits.mtu, attachment_.largest_mtu);
+  }
+
+  void start(Self& self, DeviceView view) override {
+    self_ = &self;
+    view_ = std::move(view);
+    outbox_.start(DeviceAddress(self));
+    readable_ = self.watch(attachment_.socket.get(), EPOLLIN);
+  }
+
+  std::unique_ptr<Transport> make_transport(QpPort& qp) override {
+    return std::make_unique<RoceTransport>(qp, view_, outbox_);
+  }
+
+  void add_gid(const BoundGid& added, const Reply<Result<>>& reply) override {
+    // The port's default GID, which follows the NIC's address, comes first in the table.
+    const std::optional<MacAddress> mac = mac_within(added.gid);
+    if (mac && !attachment_.mac && added.index <= mac_index_) {
+      mac_index_ = added.index;
+      outbox_.send_from(*mac);
+    }
+    reply({});
+  }
+
+  void remove_gid(const BoundGid& removed, const Fence& /*fence*/) override {
+    if (removed.index == mac_index_) mac_index_ = no_index;
+  }
+
+  Traffic traffic() const override {
+    inbox_.count_overflow();
+    return traffic_;
+  }
+
+  void on(Readable readable) override {
+    if (readable.fd == attachment_.socket.get()) return receive();
+    drain();
+  }
+
+  void on(Resume /*resume*/) override {
+    if (outbox_.congested()) drain();
+    if (std::exchange(may_have_more_, false)) receive();
+  }
+
+  using Backend::on;
+
+ private:
+  static constexpr std::uint32_t no_index = ~0U;
+
+  void receive() {
+    if (!inbox_.is_free()) return;
+    may_have_more_ = inbox_.receive();
+    std::span<const ReceivedPacket> rest = inbox_.packets();
+    while (!rest.empty()) {
+      const QpNumber number = rest.front().destination;
+      const auto end = std::find_if(rest.begin(), rest.end(),
+                                    [&](const Packet& each) { return each.destination != number; });
+      const std::span<const ReceivedPacket> run(rest.begin(), end);
+      rest = rest.subspan(run.size());
+      if (const auto qp = view_.qps->find(number); qp != view_.qps->end()) {
+        qp->second.send(WirePackets{inbox_.storage(), run});
+      } else {
+        traffic_.dropped += run.size();
+      }
+    }
+    if (may_have_more_) self_->resume_later();
+  }
+
+  void drain() {
+    outbox_.drain();
+    if (!outbox_.congested()) {
+      writable_.reset();
+    } else if (!writable_) {
+      writable_ = self_->watch(attachment_.socket_again.get(), EPOLLOUT);
+    }
+  }
+
+  Attachment attachment_;
+  Traffic traffic_;
+  Inbox inbox_;
+  Outbox outbox_;
+  Self* self_ = nullptr;
+  DeviceView view_;
+  Watch readable_;
+  Watch writable_;
+  std::uint32_t mac_index_ = no_index;  // of the GID that told the guest's MAC address
+  bool may_have_more_ = false;
+};
+
+}  // namespace
+}  // namespace roce
+
+Result<std::unique_ptr<Backend>> open_roce_backend(const BackendSettings& settings,
+                                                   const Log& log) {
+  if (settings.netdev.empty()) {
+    return failure("the roce backend needs `netdev`: the guest's tap, its bridge or a veth");
+  }
+  auto attachment = roce::Attachment::open(settings);
+  if (!attachment) {
+    Error error = attachment.error();
+    error.message = fmt::format("netdev {}: {}", settings.netdev, error.message);
+    return tl::unexpected(std::move(error));
+  }
+  return std::make_unique<roce::RoceBackend>(std::move(*attachment), settings, log);
+}
+
+}  // namespace verbena

@@ -1,0 +1,196 @@
+#include "backend/roce/roce_transport.hpp"
+
+#include "backend/roce/protocol/datagrams.hpp"
+
+namespace verbena::roce {
+namespace {
+
+// Then the device's other QPs, and its socket, get their turn.
+constexpr std::uint32_t packets_per_turn = 128;
+
+/// Routers spread flows by this port, so it is constant for a pair of QPs.
+std::uint16_t source_port(const Path& path, QpNumber from, QpNumber to) {
+  const std::uint32_t entropy = path.flow_label != 0 ? path.flow_label : raw(from) * 31 + raw(to);
+  return 0xc000 | ((entropy ^ entropy >> 14) & 0x3fff);
+}
+
+}  // namespace
+
+RoceTransport::RoceTransport(QpPort& qp, const DeviceView& view, Outbox& outbox)
+    : qp_(qp),
+      view_(view),
+      outbox_(outbox),
+      local_requester_(qp, view, LocalRequester::Unrouted::left_to_caller),
+      local_responder_(qp) {}
+
+void RoceTransport::modified(QpFields changed, Reply<Result<>> reply) {
+  const QpAttributes& attributes = qp_.attributes();
+  if (changed.has(QpField::receive_psn)) {
+    local_responder_.start_at(attributes.receive_psn);
+    // The peer's address and this PSN both come with the move to RTR.
+    if (connected() && view_.route_to(attributes.path.destination) == nullptr) {
+      connection_ = std::make_unique<Connection>(qp_, static_cast<PacketSink&>(*this));
+      connection_->responder.start_at(attributes.receive_psn);
+    }
+  }
+  if (changed.has(QpField::send_psn)) {
+    local_requester_.start_at(attributes.send_psn);
+    datagram_psn_ = attributes.send_psn;
+    if (connection_) connection_->requester.start_at(attributes.send_psn);
+  }
+  reply({});
+}
+
+void RoceTransport::sends_posted() {
+  begin_turn();
+  transmit();
+}
+
+void RoceTransport::receives_posted() {
+  local_responder_.serve();
+  if (!arrived_.empty()) take_packets();
+}
+
+void RoceTransport::stop(Stop what, const Fence& /*fence*/) {
+  local_requester_.stop();
+  if (what != Stop::all) return;
+  local_responder_.stop();
+  arrived_.clear();
+  if (!connection_) return;
+  // Where it ended can still be asked.
+  local_requester_.start_at(connection_->requester.psn());
+  local_responder_.start_at(connection_->responder.psn());
+  connection_.reset();
+}
+
+TransportStatus RoceTransport::status() const {
+  if (!connection_) {
+    const std::uint32_t own = connected() ? 0 : datagram_psn_ - qp_.attributes().send_psn;
+    return {(local_requester_.psn() + own) & mask_24_bits, local_responder_.psn(),
+            local_requester_.stall()};
+  }
+  Stall stall = connection_->requester.stall();
+  if (stall == Stall::peer_silent && !qp_.holds(qp_.attributes().path.source)) {
+    stall = Stall::source_gid_gone;
+  }
+  return {connection_->requester.psn(), connection_->responder.psn(), stall};
+}
+
+void RoceTransport::on(const LocalReply& reply) {
+  local_requester_.hear(reply);
+  if (!connected()) sends_posted();
+}
+
+void RoceTransport::on(WirePackets&& batch) {
+  arrived_.push_back(std::move(batch));
+  if (arrived_.size() == 1) take_packets();
+}
+
+void RoceTransport::on(Wake /*wake*/) {
+  if (!connection_) return local_requester_.wake();
+  connection_->requester.wake(qp_.self().now());
+  sends_posted();
+}
+
+void RoceTransport::on(Resume /*resume*/) {
+  resume_asked_ = false;
+  local_responder_.resume();
+  if (connection_ || !connected()) sends_posted();
+}
+
+void RoceTransport::take_packets() {
+  begin_turn();
+  const TimePoint now = qp_.self().now();
+  while (!arrived_.empty()) {
+    std::span<const ReceivedPacket>& rest = arrived_.front().packets;
+    if (rest.empty()) {
+      arrived_.pop_front();
+    } else if (take(rest.front(), now) == Intake::done) {
+      rest = rest.subspan(1);
+    } else {
+      break;
+    }
+  }
+  // While the SRQ is being asked, the acknowledgement waits for the rest of the batch.
+  if (connection_ && arrived_.empty()) transmit();
+  outbox_.flush();
+}
+
+Intake RoceTransport::take(const ReceivedPacket& packet, TimePoint now) {
+  const bool is_datagram = packet.kind == PacketKind::datagram;
+  if (qp_.can_receive() && holds(packet.path.destination)) {
+    if (is_datagram) return accept_datagram(qp_, packet);
+    const Path& path = qp_.attributes().path;
+    if (connection_ && packet.path.source == path.destination &&
+        packet.path.destination == path.source) {
+      if (packet.kind == PacketKind::request) return connection_->responder.accept(packet);
+      connection_->requester.hear(packet, now);
+      return Intake::done;
+    }
+  }
+  ++qp_.traffic().dropped;
+  return Intake::done;
+}
+
+void RoceTransport::transmit() {
+  if (connection_) {
+    // Each has a budget of its own, so that neither starves the other.
+    connection_->responder.transmit();
+    budget_ = packets_per_turn;
+    connection_->requester.transmit(qp_.self().now());
+    if (const auto deadline = connection_->requester.deadline()) qp_.self().wake_at(*deadline);
+  } else if (connected()) {
+    local_requester_.transmit();
+  } else {
+    transmit_datagrams();
+  }
+  outbox_.flush();
+}
+
+void RoceTransport::transmit_datagrams() {
+  const auto may_send = [&] {
+    return qp_.can_receive() && qp_.attributes().state != QpState::sqe && !qp_.sends().empty();
+  };
+  while (local_requester_.idle() && may_send()) {
+    if (view_.route_to(qp_.sends().front().target.path.destination) != nullptr) {
+      return local_requester_.transmit();
+    }
+    if (!has_room()) return;
+    send_datagram(qp_, *this, datagram_psn_++ & mask_24_bits);
+  }
+}
+
+void RoceTransport::begin_turn() {
+  budget_ = packets_per_turn;
+  held_.reset();
+}
+
+bool RoceTransport::holds(const Gid& gid) {
+  if (held_ != gid && !qp_.holds(gid)) return false;
+  held_ = gid;
+  return true;
+}
+
+bool RoceTransport::has_room() {
+  if (budget_ > 0 && !outbox_.congested()) return true;
+  if (std::exchange(resume_asked_, true)) return false;
+  if (outbox_.congested()) {
+    outbox_.wait_for_room(qp_.self());
+  } else {
+    qp_.self().resume_later();
+  }
+  return false;
+}
+
+void RoceTransport::send(const Path& path, const Packet& packet, const Payload& payload) {
+  if (budget_ > 0) --budget_;
+  // A broadcast would reach every guest's IP stack.
+  const bool is_unicast = path.destination.is_unicast() && (path.destination_mac[0] & 1) == 0;
+  if (!holds(path.source) || !is_unicast) {
+    ++qp_.traffic().dropped;
+    return;
+  }
+  outbox_.add(path, source_port(path, qp_.spec().number, packet.destination), packet, payload);
+}
+
+}  // namespace verbena::roce

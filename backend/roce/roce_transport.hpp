@@ -1,0 +1,62 @@
+#pragma once
+
+#include "backend/local/local_requester.hpp"
+#include "backend/local/local_responder.hpp"
+#include "backend/roce/outbox.hpp"
+#include "backend/roce/protocol/rc_requester.hpp"
+#include "backend/roce/protocol/rc_responder.hpp"
+
+namespace verbena::roce {
+
+/// One QP's way to its peers: one copy for those in this process, and the wire for the rest. It
+/// gives the protocol's state machines their packets, their time and their turns.
+class RoceTransport final : public Transport, private PacketSink {
+ public:
+  RoceTransport(QpPort& qp, const DeviceView& view, Outbox& outbox);
+
+  void modified(QpFields changed, Reply<Result<>> reply) override;
+  void sends_posted() override;
+  void receives_posted() override;
+  void stop(Stop what, const Fence& fence) override;
+  TransportStatus status() const override;
+
+  void on(LocalRequests&& requests) override { local_responder_.accept(std::move(requests)); }
+  void on(const LocalReply& reply) override;
+  void on(WirePackets&& batch) override;
+  void on(Wake wake) override;
+  void on(Resume resume) override;
+  using Transport::on;
+
+ private:
+  /// The state of a connection whose peer is not in this process.
+  struct Connection {
+    Connection(QpPort& qp, PacketSink& sink) : requester(qp, sink), responder(qp, sink) {}
+    RcRequester requester;
+    RcResponder responder;
+  };
+
+  bool has_room() override;
+  void send(const Path& path, const Packet& packet, const Payload& payload) override;
+
+  bool connected() const { return qp_.spec().type == QpType::rc; }
+  bool holds(const Gid& gid);
+  void take_packets();
+  Intake take(const ReceivedPacket& packet, TimePoint now);
+  void transmit();
+  void transmit_datagrams();
+  void begin_turn();
+
+  QpPort& qp_;
+  const DeviceView& view_;
+  Outbox& outbox_;
+  LocalRequester local_requester_;
+  LocalResponder local_responder_;
+  std::unique_ptr<Connection> connection_;
+  Fifo<WirePackets> arrived_;  // more than a moment only while the SRQ is being asked
+  std::optional<Gid> held_;    // found in the guest's table during this turn
+  std::uint32_t budget_ = 0;   // packets left in this turn
+  std::uint32_t datagram_psn_ = 0;
+  bool resume_asked_ = false;
+};
+
+}  // namespace verbena::roce
