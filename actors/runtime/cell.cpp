@@ -19,6 +19,9 @@ void Cell::deliver(Letter& letter) {
   --cell.mailbox_depth_;
   if (cell.body_) {
     ++cell.messages_;
+    if (TraceRing* trace = cell.family_->trace.get()) [[unlikely]] {
+      trace->record({cell.now(), &letter.type(), cell.name_, cell.mailbox_depth_});
+    }
     cell.body_->handle(letter.element());
     if (cell.quitting_) cell.end();
   }

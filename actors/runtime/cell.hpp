@@ -7,6 +7,7 @@
 
 #include "actors/runtime/executor.hpp"
 #include "actors/runtime/handler.hpp"
+#include "actors/runtime/trace.hpp"
 #include "messages/fifo.hpp"
 #include "messages/mail.hpp"
 
@@ -30,6 +31,8 @@ struct Family {
   Letter* oldest = nullptr;
   Letter* newest = nullptr;
   Fifo<std::shared_ptr<Cell>> deferred;
+
+  std::unique_ptr<TraceRing> trace;  // null unless someone asked for one
 };
 
 /// A running CAF actor and its state.
@@ -48,6 +51,7 @@ class Cell final : public Self {
   void start(std::unique_ptr<Body> body);
   const std::shared_ptr<Family>& family() const { return family_; }
   bool alive() const { return body_ != nullptr; }
+  void set_name(ActorName name) { name_ = name; }
 
   // For the executor.
   void count_queued() { ++mailbox_depth_; }
@@ -78,6 +82,7 @@ class Cell final : public Self {
   std::optional<Executor::Timers::iterator> timer_;
   std::uint64_t messages_ = 0;
   std::uint32_t mailbox_depth_ = 0;
+  ActorName name_;
   bool deferred_ = false;
   bool quitting_ = false;
 };

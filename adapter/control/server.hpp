@@ -1,0 +1,57 @@
+#pragma once
+
+#include <list>
+#include <thread>
+
+#include "adapter/control/roster.hpp"
+#include "messages/log.hpp"
+#include "messages/thread.hpp"
+#include "messages/unix_socket.hpp"
+
+namespace verbena::control {
+
+/// The control socket, on a thread of its own that blocks only in poll: no client and no actor
+/// can hold up another client. End it before the workers.
+class Server {
+ public:
+  static constexpr std::size_t max_clients = 16;
+
+  static Result<std::unique_ptr<Server>> start(const std::string& path,
+                                               const std::vector<StewardAddress>& stewards,
+                                               const ThreadHook& hook, const Log& log);
+  Server(UnixListener listener, const std::vector<StewardAddress>& stewards, UniqueFd bell,
+         Log log);
+  ~Server();
+
+  Roster& roster() { return roster_; }
+
+ private:
+  struct Client {
+    enum class Phase : std::uint8_t { reading, waiting, writing, done };
+
+    UniqueFd socket;
+    TimePoint deadline;  // of this phase
+    Phase phase = Phase::reading;
+    std::string bytes;  // the request, and then the answer
+    std::size_t sent = 0;
+    Inquiry inquiry;
+  };
+
+  void run();
+  void wait();
+  void accept();
+  void advance(Client& client);
+  void read_request(Client& client);
+  static void begin_answer(Client& client, std::string answer);
+  static void write_answer(Client& client);
+
+  UnixListener listener_;
+  Roster roster_;
+  Log log_;
+  std::list<Client> clients_;  // oldest first
+  bool accepting_ = true;
+  std::atomic<bool> stopping_{false};
+  std::thread thread_;
+};
+
+}  // namespace verbena::control
