@@ -1,0 +1,87 @@
+#include <catch2/catch.hpp>
+
+#include "device/event_ring.hpp"
+#include "tests/device/fake_guest.hpp"
+
+using namespace verbena;
+using test::FakeGuest;
+
+namespace {
+
+Ring ring_of_four(const FakeGuest& guest) {
+  return Ring::create(guest.region({0, 1}).value(), {.page_count = 1, .entries = 4, .stride = 64})
+      .value();
+}
+
+abi::RingState& state_in(const FakeGuest& guest) {
+  return guest.at<abi::RingState>(0, abi::other_state_offset);
+}
+
+}  // namespace
+
+TEST_CASE("a ring must be a power of two that fits its pages") {
+  const FakeGuest guest;
+  const RegionPtr pages = guest.region({0, 1}).value();
+  CHECK(Ring::create(pages, {.page_count = 1, .entries = 64, .stride = 64}));
+  CHECK_FALSE(Ring::create(pages, {.page_count = 1, .entries = 128, .stride = 64}));
+  CHECK_FALSE(Ring::create(pages, {.page_count = 2, .entries = 128, .stride = 64}));
+  CHECK_FALSE(Ring::create(pages, {.page_count = 1, .entries = 48, .stride = 64}));
+  CHECK_FALSE(Ring::create(pages, {.page_count = 1, .entries = 0, .stride = 64}));
+  CHECK_FALSE(Ring::create(pages, {.page_count = 1, .entries = 1U << 31, .stride = 64}));
+}
+
+TEST_CASE("a work queue uses every slot, round both generations") {
+  const FakeGuest guest;
+  ConsumerRing ring(ring_of_four(guest));
+  for (const std::uint32_t tail : {4, 0, 4}) {
+    state_in(guest).producer_tail = tail;
+    REQUIRE(ring.refresh() == 4U);
+    for (int slot = 0; slot < 4; ++slot) CHECK(ring.take() == guest.host(1) + slot * 64);
+    ring.release(4);
+    CHECK(state_in(guest).consumer_head == tail);
+  }
+}
+
+TEST_CASE("a tail that is out of range, too far on or moved back breaks its ring") {
+  const FakeGuest guest;
+  ConsumerRing ring(ring_of_four(guest));
+  state_in(guest).producer_tail = 2;
+  REQUIRE(ring.refresh() == 2U);
+  state_in(guest).producer_tail = GENERATE(8U, 5U, 1U, ~0U);
+  CHECK(ring.refresh() == refused(Fault::bad_ring_index));
+  state_in(guest).producer_tail = 3;
+  CHECK(ring.refresh() == 0U);
+  ring.rewind();
+  CHECK(ring.refresh() == 3U);
+}
+
+TEST_CASE("the notification ring holds 1024, and the rest waits once each") {
+  const FakeGuest guest;
+  EventRing ring = EventRing::open(EventRing::Kind::notifications,
+                                   {4, 0, guest.directory({0, 1, 2, 3})}, guest.tables.memory)
+                       .value();
+  for (std::uint32_t cq = 0; cq < 1030; ++cq) ring.add(queue_id(CqHandle{cq}), {});
+  CHECK(ring.deliver());
+  CHECK(state_in(guest).producer_tail == 1024);
+  ring.add(queue_id(CqHandle{1025}), {});
+  ring.forget(queue_id(CqHandle{1024}));
+  CHECK_FALSE(ring.deliver());
+  CHECK(ring.backlog() == 5);
+
+  state_in(guest).consumer_head = 1024;
+  CHECK(ring.deliver());
+  CHECK(state_in(guest).producer_tail == 1029);
+  CHECK(guest.at<std::uint32_t>(1) == 1025);
+}
+
+TEST_CASE("the async ring holds 512") {
+  const FakeGuest guest;
+  EventRing ring = EventRing::open(EventRing::Kind::async_events,
+                                   {4, 0, guest.directory({0, 1, 2, 3})}, guest.tables.memory)
+                       .value();
+  for (std::uint32_t qp = 0; qp < 513; ++qp) ring.add(queue_id(QpHandle{qp}), AsyncEvent::qp_fatal);
+  CHECK(ring.deliver());
+  CHECK(ring.backlog() == 1);
+  CHECK(guest.at<abi::AsyncEventEntry>(1, 511 * 8).type == 1);
+  CHECK(guest.at<abi::AsyncEventEntry>(1, 511 * 8).info == 511);
+}
