@@ -14,12 +14,14 @@ constexpr Duration slowest_backlog_retry = 50ms;
 }  // namespace
 
 Adapter::Adapter(Self& self, ContextPtr context, std::uint64_t node_guid,
-                 InterruptWiring interrupts)
+                 InterruptWiring interrupts, Duration spin)
     : self_(self),
       context_(std::move(context)),
       node_guid_(node_guid),
       config_(context_->tables->limits),
-      interrupts_(std::move(interrupts)) {}
+      interrupts_(std::move(interrupts)),
+      watcher_(context_->doorbell_pages, spin,
+               [this](QueueId queue, Doorbell bell) { ring(queue, bell); }) {}
 
 // ---- Doorbells ----
 
@@ -29,13 +31,16 @@ void Adapter::ring(std::uint32_t handle, Message message) {
   if (handle < actors.size() && actors[handle]) actors[handle].send(message);
 }
 
+void Adapter::ring(QueueId queue, Doorbell doorbell) {
+  queue.kind == QueueKind::qp ? ring<QpAddress>(queue.handle, doorbell)
+                              : ring<SrqAddress>(queue.handle, doorbell);
+}
+
 void Adapter::on(DoorbellsRung&& /*rung*/) {
   context_->doorbells->drain([this](const DoorbellBoard::Mark& mark) {
-    switch (mark.queue.kind) {
-      case QueueKind::qp: return ring<QpAddress>(mark.queue.handle, mark.doorbell);
-      case QueueKind::cq: return ring<CqAddress>(mark.queue.handle, mark.arm);
-      case QueueKind::srq: return ring<SrqAddress>(mark.queue.handle, mark.doorbell);
-    }
+    if (mark.queue.kind != QueueKind::cq) return ring(mark.queue, mark.doorbell);
+    if (mark.polled) context_->device.send(PollCq{CqHandle{mark.queue.handle}});
+    if (mark.armed) ring<CqAddress>(mark.queue.handle, mark.arm);
   });
 }
 
@@ -48,11 +53,15 @@ void Adapter::on(AttachQueue&& attach) {
       },
       attach.actor);
   context_->doorbells->set_owner(attach.queue, attach.context);
+  if (!attach.ring_pages || !context_->is_polled(attach.context)) return;
+  watcher_.add(attach.queue, attach.context, std::move(attach.ring_pages));
+  self_.resume_later();
 }
 
 void Adapter::on(DetachQueue&& detach) {
   const QueueId queue = detach.queue;
   context_->doorbells->set_owner(queue, std::nullopt);
+  watcher_.remove(queue);
   switch (queue.kind) {
     case QueueKind::qp: routes<QpAddress>().at(queue.handle) = {}; break;
     case QueueKind::cq: routes<CqAddress>().at(queue.handle) = {}; break;
@@ -80,6 +89,7 @@ void Adapter::on(RaiseEvent&& raised) {
 void Adapter::on(Wake&& /*wake*/) {
   backlog_retry_ = std::min(2 * backlog_retry_, slowest_backlog_retry);
   if (shared_) deliver_events();
+  watcher_.scan(self_);
 }
 
 void Adapter::deliver_events() {
@@ -97,6 +107,7 @@ void Adapter::deliver_events() {
 }
 
 void Adapter::on(MemoryLost&& lost) {
+  watcher_.lose(lost.host_range);
   if (!shared_ || !shared_->touches(lost.host_range)) return;
   context_->log.info("the shared region was unmapped; the device waits for a new one");
   shared_.reset();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "actors/device_context.hpp"
+#include "actors/doorbell_watcher.hpp"
 #include "actors/runtime/handler.hpp"
 #include "device/interrupts.hpp"
 #include "device/pci_config.hpp"
@@ -21,10 +22,12 @@ namespace verbena {
 /// ends only with its answer. Doorbells and events never wait for a job.
 class Adapter final : public Actor<AdapterInterface> {
  public:
-  Adapter(Self& self, ContextPtr context, std::uint64_t node_guid, InterruptWiring interrupts);
+  Adapter(Self& self, ContextPtr context, std::uint64_t node_guid, InterruptWiring interrupts,
+          Duration spin);
 
   void on(DoorbellsRung&& rung) override;
-  void on(Resume&& /*resume*/) override {}
+  void on(Resume&& /*resume*/) override { watcher_.scan(self_); }
+  void on(ForgetTails&& forget) override { watcher_.forget_tails(queue_id(forget.qp)); }
   void on(NotifyCq&& notify) override;
   void on(RaiseEvent&& raised) override;
   void on(Wake&& wake) override;
@@ -53,6 +56,7 @@ class Adapter final : public Actor<AdapterInterface> {
   }
   template <class Actor, class Message>
   void ring(std::uint32_t handle, Message message);
+  void ring(QueueId queue, Doorbell doorbell);
   void deliver_events();
 
   void start(PciAccess& access);
@@ -85,6 +89,7 @@ class Adapter final : public Actor<AdapterInterface> {
   Interrupts interrupts_;
   std::optional<SharedRegion> shared_;
   std::tuple<std::vector<QpAddress>, std::vector<CqAddress>, std::vector<SrqAddress>> routes_;
+  DoorbellWatcher watcher_;
   Fifo<Job> jobs_;
   bool busy_ = false;
   Duration backlog_retry_{};

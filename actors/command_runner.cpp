@@ -10,17 +10,19 @@ void CommandRunner::run() const {
   const auto begin = [this](const Result<>& started) {
     if (!started) refuse(started.error());
   };
+  const auto responder = [*this](const auto& body) { respond(body); };
   using enum abi::Command;
   switch (command_.code()) {
     case query_port: return respond(this->query_port());
     case query_pkey: return respond(this->query_pkey());
     case create_context: return this->create_context();
     case create_pd:
-      return respond(objects_.create_pd(ContextHandle{command_.body<abi::Handle>().handle}));
-    case create_mr: return respond(objects_.create_mr(command_.body<abi::CreateMr>()));
+      return begin(
+          objects_.create_pd(ContextHandle{command_.body<abi::Handle>().handle}, responder));
+    case create_mr: return begin(objects_.create_mr(command_.body<abi::CreateMr>(), responder));
     case create_cq: return respond(objects_.create_cq(command_.body<abi::CreateCq>()));
-    case create_srq: return respond(objects_.create_srq(command_.body<abi::CreateSrq>()));
-    case create_qp: return respond(objects_.create_qp(command_.body<abi::CreateQp>()));
+    case create_srq: return begin(objects_.create_srq(command_.body<abi::CreateSrq>(), responder));
+    case create_qp: return begin(objects_.create_qp(command_.body<abi::CreateQp>(), responder));
     case destroy_context: return destroy<ContextHandle>();
     case destroy_pd: return destroy<PdHandle>();
     case destroy_mr: return destroy<MrHandle>();

@@ -3,6 +3,15 @@
 #include "device/wqe.hpp"
 
 namespace verbena {
+namespace {
+
+// With polled doorbells an arm can be overwritten, so every CQE leads to a notification. It comes
+// soon if the CQE is still there then; a program that took it by itself is polling, and is spared
+// most of the interrupts.
+constexpr std::chrono::microseconds notify_sleeper_after{100};
+constexpr std::chrono::milliseconds notify_poller_after{10};
+
+}  // namespace
 
 void Cq::on(Completions&& completions) {
   const Batch<Completion>& batch = completions.batch;
@@ -22,6 +31,7 @@ void Cq::on(Completions&& completions) {
     traffic_.completions += count;
     const bool solicited = solicited_at_ > produced_ - count;
     if (armed_ == Armed::for_any || (armed_ == Armed::for_solicited && solicited)) notify();
+    if (context_->is_polled(owner_)) announce_soon();
   }
 
   if (count == batch.size()) return;
@@ -49,6 +59,20 @@ void Cq::notify() {
   armed_ = Armed::no;
   notified_at_ = produced_;
   context_->adapter.send(NotifyCq{handle_});
+}
+
+void Cq::announce_soon() {
+  if (std::exchange(announcement_, Announcement::soon) == Announcement::soon) return;
+  self_.wake_at(self_.now() + notify_sleeper_after);
+}
+
+void Cq::on(Wake&& /*wake*/) {
+  if (announcement_ == Announcement::soon && ring_.depth() == 0U) {
+    announcement_ = Announcement::late;
+    return self_.wake_at(self_.now() + notify_poller_after);
+  }
+  announcement_ = Announcement::none;
+  if (notified_at_ < produced_) notify();
 }
 
 void Cq::fail(std::string_view cause) {

@@ -18,7 +18,7 @@ class Cq final : public Actor<CqInterface> {
 
   void on(Completions&& completions) override;
   void on(Arm&& arm) override;
-  void on(Wake&& /*wake*/) override {}
+  void on(Wake&& wake) override;
   void on(Barrier&& /*barrier*/) override {}
   void on(MemoryLost&& lost) override;
   void on(Inspect<CqReport>&& inspect) override;
@@ -27,9 +27,11 @@ class Cq final : public Actor<CqInterface> {
 
  private:
   enum class Armed : std::uint8_t { no, for_solicited, for_any };
+  enum class Announcement : std::uint8_t { none, soon, late };
 
   void arm_since(std::uint32_t produced, Armed wanted);
   void notify();
+  void announce_soon();
   void fail(std::string_view cause);
 
   Self& self_;
@@ -39,6 +41,7 @@ class Cq final : public Actor<CqInterface> {
   ProducerRing ring_;
   Armed armed_ = Armed::no;
   bool failed_ = false;
+  Announcement announcement_ = Announcement::none;
 
   // Counts of CQEs written: now, with the latest solicited one, and at the latest notification.
   std::uint64_t produced_ = 0;

@@ -45,6 +45,7 @@ void Device::on(UnmapMemory&& unmap) {
     const MemoryLost lost{window.host, untouched};
     tables().keys.lose(window.host);
     objects_.tell_queues(lost);
+    if (Mirror* mirror = backend_->mirror()) mirror->on(lost);
     context_->adapter.send(lost);
   }
   self_.fence_workers(untouched);
@@ -57,10 +58,13 @@ void Device::on(Reset&& reset) {
 
 void Device::on(Destroy&& destroy) {
   destroyed_ = std::move(destroy.fence);
-  on(Reset{fence_then(self_, [this] {
+  const Fence closed = fence_then(self_, [this] {
     // Others may keep the tables for a moment longer, but not the mappings.
     tables().memory = {};
     self_.quit();
+  });
+  on(Reset{fence_then(self_, [this, closed] {
+    if (Mirror* mirror = backend_->mirror()) mirror->close(closed);
   })});
 }
 

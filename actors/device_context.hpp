@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "device/doorbell_board.hpp"
+#include "device/doorbell_pages.hpp"
 #include "device/tables.hpp"
 #include "messages/interfaces.hpp"
 #include "messages/log.hpp"
@@ -16,6 +17,12 @@ struct DeviceContext {
   DeviceAddress device;
   std::shared_ptr<DeviceTables> tables;
   std::shared_ptr<DoorbellBoard> doorbells;
+  std::shared_ptr<const DoorbellPages> doorbell_pages;  // in `poll` mode
+
+  /// The kernel's doorbells are always trapped.
+  bool is_polled(ContextHandle owner) const {
+    return doorbell_pages && owner != ContextHandle::kernel;
+  }
 
   void raise(AsyncEvent event, QueueId queue) const { adapter.send(RaiseEvent{event, queue}); }
 

@@ -19,9 +19,11 @@ std::uint64_t random_guid() {
 
 }  // namespace
 
-Host::Host(std::vector<Executor*> executors, Log log)
+Host::Host(std::vector<Executor*> executors, Log log, Duration spin, ThreadHook thread_hook)
     : executors_(std::move(executors)),
       log_(std::move(log)),
+      thread_hook_(std::move(thread_hook)),
+      spin_(spin),
       stewards_(std::make_shared<std::vector<StewardAddress>>()) {
   // The stewards' and the fabric's families know no stewards, which would be a cycle.
   const auto lone_family = [this](Executor& executor) {
@@ -51,20 +53,26 @@ Result<std::unique_ptr<DeviceHandle>> Host::create_device(DeviceSettings setting
   if (settings.name.empty()) settings.name = fmt::format("device{}", placement.serial);
   const Log log = log_.named(settings.name);
 
-  auto backend = open_backend(settings.backend, log);
+  auto backend = open_backend(settings.backend, log, thread_hook_);
   VERBENA_TRY(backend);
   (*backend)->constrain(settings.limits);
   auto doorbells = DoorbellBoard::create(settings.limits);
   VERBENA_TRY(doorbells);
+  if ((*backend)->mirror() != nullptr) (*doorbells)->pass_polls();
+  Result<std::shared_ptr<const DoorbellPages>> pages;
+  if (settings.doorbells == DoorbellMode::poll) pages = DoorbellPages::create(settings.limits);
+  VERBENA_TRY(pages);
 
   const auto family = std::make_shared<Family>(system_, *executors_[worker], stewards_);
   const auto adapter = std::make_shared<Cell>(family);
   const auto device = std::make_shared<Cell>(family);
-  const auto context = std::make_shared<const DeviceContext>(
-      DeviceContext{log, AdapterAddress(*adapter), DeviceAddress(*device),
-                    std::make_shared<DeviceTables>(settings.limits), std::move(*doorbells)});
+  adapter->set_name({ActorKind::adapter});
+  device->set_name({ActorKind::device});
+  const auto context = std::make_shared<const DeviceContext>(DeviceContext{
+      log, AdapterAddress(*adapter), DeviceAddress(*device),
+      std::make_shared<DeviceTables>(settings.limits), std::move(*doorbells), std::move(*pages)});
   spawn_in<Adapter>(adapter, context, settings.node_guid.value_or(random_guid()),
-                    std::move(wiring.interrupts));
+                    std::move(wiring.interrupts), spin_);
   spawn_in<Device>(device, context,
                    DeviceParts{settings.name,
                                std::move(*backend),

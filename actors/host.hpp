@@ -22,11 +22,13 @@ class DeviceHandle {
         limits_(context.tables->limits),
         adapter_(context.adapter),
         doorbells_(context.doorbells),
+        doorbell_pages_(context.doorbell_pages),
         doorbell_letter_(make_doorbell_letter(adapter_.place())) {}
 
   const std::string& name() const { return name_; }
   const Limits& limits() const { return limits_; }
   const AdapterAddress& adapter() const { return adapter_; }
+  int doorbell_fd() const { return doorbell_pages_ ? doorbell_pages_->fd() : -1; }
 
   void ring(std::uint64_t bar_offset, std::uint32_t value) const {
     if (doorbells_->ring(bar_offset, value)) adapter_.place()->accept(*doorbell_letter_);
@@ -37,6 +39,7 @@ class DeviceHandle {
   Limits limits_;
   AdapterAddress adapter_;
   std::shared_ptr<DoorbellBoard> doorbells_;
+  std::shared_ptr<const DoorbellPages> doorbell_pages_;
   std::unique_ptr<Letter> doorbell_letter_;
 };
 
@@ -49,12 +52,14 @@ struct DeviceWiring {
 /// It never waits, so a simulation can drive it on one thread.
 class Host {
  public:
-  Host(std::vector<Executor*> executors, Log log);
+  /// `spin` is how long polled doorbells are watched without a pause after work.
+  Host(std::vector<Executor*> executors, Log log, Duration spin = {}, ThreadHook thread_hook = {});
 
   /// For any thread but a worker: opening a backend may block.
   Result<std::unique_ptr<DeviceHandle>> create_device(DeviceSettings settings, DeviceWiring wiring);
   /// After the last device has ended. The executors must be drained before this object goes.
   void shut_down(const Fence& fence) const { fabric_.send(Destroy{fence}); }
+  const std::vector<StewardAddress>& stewards() const { return *stewards_; }
 
  private:
   struct Placement {
@@ -67,6 +72,8 @@ class Host {
   ActorSystem system_;
   std::vector<Executor*> executors_;
   Log log_;
+  ThreadHook thread_hook_;  // for the threads of backends
+  Duration spin_;
   std::shared_ptr<std::vector<StewardAddress>> stewards_;
   std::vector<std::shared_ptr<const RouteTable>> routes_;  // by worker
   FabricAddress fabric_;

@@ -1,6 +1,6 @@
 #include "actors/objects.hpp"
 
-#include "device/blueprints.hpp"
+#include "actors/survey.hpp"
 
 namespace verbena {
 
@@ -41,19 +41,22 @@ Result<> Objects::destroy(ContextHandle handle, const Fence& fence) {
   return {};
 }
 
-Result<abi::Handle> Objects::create_pd(ContextHandle context) {
+Result<> Objects::create_pd(ContextHandle context, const Reply<Result<abi::Handle>>& reply) {
   auto owner = find(context);
   VERBENA_TRY(owner);
   auto handle = pds_.next();
   VERBENA_TRY(handle);
   auto charge = tables().budget.charge(sizeof(PdEntry));
   VERBENA_TRY(charge);
-  pds_.add(*handle, {context, std::move(*charge)});
-  ++(*owner)->users;
-  return abi::Handle{raw(*handle)};
+  after_twin(*handle, reply, [=, this] {
+    pds_.add(*handle, {context, *charge});
+    ++(*owner)->users;
+    return abi::Handle{raw(*handle)};
+  });
+  return {};
 }
 
-Result<> Objects::destroy(PdHandle handle, const Fence& /*fence*/) {
+Result<> Objects::destroy(PdHandle handle, const Fence& fence) {
   auto found = pds_.find(handle);
   VERBENA_TRY(found);
   const PdEntry& pd = **found;
@@ -62,21 +65,35 @@ Result<> Objects::destroy(PdHandle handle, const Fence& /*fence*/) {
   }
   --contexts_[pd.context].users;
   pds_.remove(handle);
+  if (mirror_ != nullptr) mirror_->destroy(handle, fence);
   return {};
 }
 
-Result<abi::MrResponse> Objects::create_mr(const abi::CreateMr& command) {
+Result<> Objects::create_mr(const abi::CreateMr& command,
+                            const Reply<Result<abi::MrResponse>>& reply) {
   auto pd = pds_.find(PdHandle{command.pd});
   VERBENA_TRY(pd);
   auto handle = mrs_.next();
   VERBENA_TRY(handle);
   auto blueprint = check_mr(command, (*pd)->context, tables());
   VERBENA_TRY(blueprint);
-  Registration& registration = blueprint->registration;
-  mrs_.add(*handle, {registration.pd, registration.kind, std::move(blueprint->charge)});
+  const Registration& asked = blueprint->registration;
+  const MemoryKey key = tables().keys.add(*handle, asked);
+  mrs_.add(*handle, {asked.pd, asked.kind, std::move(blueprint->charge), key});
   ++(*pd)->mrs;
-  const MemoryKey key = tables().keys.add(*handle, std::move(registration));
-  return abi::MrResponse{raw(*handle), raw(key), raw(key)};
+
+  const auto respond = [this, mr = *handle, key, reply](const Result<MemoryKey>& rkey) {
+    if (!rkey) destroy(mr, {});
+    reply(rkey.map([&](MemoryKey remote) {
+      return abi::MrResponse{raw(mr), raw(key), raw(remote)};
+    }));
+  };
+  if (mirror_ != nullptr && asked.kind == MrKind::user) {
+    mirror_->create({key, asked.pd, asked.access, asked.start, asked.length, asked.pages}, respond);
+  } else {
+    respond(key);
+  }
+  return {};
 }
 
 Result<> Objects::destroy(MrHandle handle, const Fence& fence) {
@@ -89,6 +106,7 @@ Result<> Objects::destroy(MrHandle handle, const Fence& fence) {
     return failure("a DMA region cannot go while its PD has queues");
   }
   --pd.mrs;
+  if (mirror_ != nullptr) mirror_->destroy((*found)->key, fence);
   mrs_.remove(handle);
   tables().keys.remove(handle);
   self_.fence_workers(fence);
@@ -134,15 +152,19 @@ void Objects::inspect(const std::shared_ptr<DeviceReport>& report) {
   report->contexts = contexts_.size() - 1;
   report->pds = pds_.size();
   report->mrs = mrs_.size();
-  const auto ask = [&]<class Report>(auto& table, std::vector<Report>& parts) {
-    parts.reserve(table.size());
-    table.for_each([&](auto /*handle*/, const auto& queue) {
-      queue.actor.send(Inspect<Report>{{report, &parts.emplace_back()}});
+  const auto ask = [&]<class Handle, class Entry, class Report>(
+                       HandleTable<Handle, Entry>& table, std::vector<Report>& parts, auto id_of) {
+    const auto survey = std::make_shared<Survey<decltype(Entry::actor), Report>>();
+    survey->reports = {report, &parts};
+    survey->subjects.reserve(table.size());
+    table.for_each([&](Handle handle, const Entry& queue) {
+      survey->subjects.push_back({queue.actor, id_of(handle)});
     });
+    survey->go_on(self_, survey);
   };
-  ask(qps_, report->qps);
-  ask(cqs_, report->cqs);
-  ask(srqs_, report->srqs);
+  ask(qps_, report->qps, [this](QpHandle handle) { return raw(qps_[handle].spec.number); });
+  ask(cqs_, report->cqs, raw<CqHandle>);
+  ask(srqs_, report->srqs, raw<SrqHandle>);
 }
 
 }  // namespace verbena

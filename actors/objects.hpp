@@ -7,6 +7,7 @@
 #include "actors/runtime/cell.hpp"
 #include "backend/backend.hpp"
 #include "device/abi_commands.hpp"
+#include "device/blueprints.hpp"
 #include "device/handle_table.hpp"
 
 namespace verbena {
@@ -37,11 +38,12 @@ class Objects {
   /// A context's handle is its doorbell page. The page must be free.
   Result<abi::Handle> create_context(ContextHandle handle);
   bool has_context(ContextHandle handle) const { return contexts_.contains(handle); }
-  Result<abi::Handle> create_pd(ContextHandle context);
-  Result<abi::MrResponse> create_mr(const abi::CreateMr& command);
   Result<abi::CqResponse> create_cq(const abi::CreateCq& command);
-  Result<abi::Handle> create_srq(const abi::CreateSrq& command);
-  Result<abi::QpResponse> create_qp(const abi::CreateQp& command);
+  // These may wait for a twin on the host. Unless one fails at once, `reply` has its outcome.
+  Result<> create_pd(ContextHandle context, const Reply<Result<abi::Handle>>& reply);
+  Result<> create_mr(const abi::CreateMr& command, const Reply<Result<abi::MrResponse>>& reply);
+  Result<> create_srq(const abi::CreateSrq& command, const Reply<Result<abi::Handle>>& reply);
+  Result<> create_qp(const abi::CreateQp& command, const Reply<Result<abi::QpResponse>>& reply);
 
   Result<> destroy(PdHandle handle, const Fence& fence);
   Result<> destroy(MrHandle handle, const Fence& fence);
@@ -76,6 +78,7 @@ class Objects {
     PdHandle pd{};
     MrKind kind{};
     Charge charge;
+    MemoryKey key{};
   };
 
   struct CqEntry {
@@ -92,12 +95,26 @@ class Objects {
   Result<ContextEntry*> find(ContextHandle handle);
   Result<> check_links(QpSpec& spec);
   Result<> name_qp(QpSpec& spec);
+  abi::QpResponse start_qp(const QpBlueprint& blueprint);
+  /// Makes the twin, if the backend has such, and then calls `made` or else fails `reply`.
+  template <class Twin, class Response, class Made>
+  void after_twin(const Twin& twin, const Reply<Result<Response>>& reply, Made made) {
+    if (mirror_ == nullptr) return reply(made());
+    mirror_->create(twin, [reply, made](const Result<>& outcome) { reply(outcome.map(made)); });
+  }
+  /// For a queue's actor: once it has ended, its twin goes, and then `fence` passes.
+  template <class Twin>
+  Fence then_twin(Twin twin, const Fence& fence) {
+    if (mirror_ == nullptr) return fence;
+    return fence_then(self_, [this, twin, fence] { mirror_->destroy(twin, fence); });
+  }
   void destroy_owned(Owner owner, const Fence& fence);
   void destroy_all_but_qps(Owner owner, const Fence& fence);
 
   Cell& self_;
   ContextPtr context_;
   Backend& backend_;
+  Mirror* mirror_ = backend_.mirror();
   std::map<ContextHandle, ContextEntry> contexts_{{ContextHandle::kernel, {}}};
   HandleTable<PdHandle, PdEntry> pds_;
   HandleTable<MrHandle, MrEntry> mrs_;

@@ -5,10 +5,24 @@
 #include "actors/objects.hpp"
 #include "actors/runtime/spawn.hpp"
 #include "actors/srq.hpp"
-#include "device/blueprints.hpp"
 #include "device/qp_codec.hpp"
 
 namespace verbena {
+namespace {
+
+/// A twin's queue takes all that the guest posts: each request stands in an actor and on the host.
+std::uint64_t twin_footprint(std::uint64_t entries, std::uint64_t sges) {
+  constexpr std::uint64_t host_entry_and_cqe = 256;
+  return entries * (sizeof(ReceiveRequest) + host_entry_and_cqe + sges * 2 * sizeof(Segment));
+}
+
+Result<> add_charge(Charge& charge, const MemoryBudget& budget, std::uint64_t bytes) {
+  return budget.charge(bytes).map([&](const Charge& more) {
+    charge = std::make_shared<std::pair<Charge, Charge>>(charge, more);
+  });
+}
+
+}  // namespace
 
 Result<abi::CqResponse> Objects::create_cq(const abi::CreateCq& command) {
   const ContextHandle context{command.context};
@@ -21,6 +35,7 @@ Result<abi::CqResponse> Objects::create_cq(const abi::CreateCq& command) {
 
   const auto actor =
       spawn<Cq>(self_.family(), context_, *handle, context, std::move(blueprint->ring));
+  name_actor(actor.place(), {ActorKind::cq, raw(*handle)});
   cqs_.add(*handle, {actor, context, std::move(blueprint->charge)});
   ++(*owner)->users;
   context_->adapter.send(AttachQueue{queue_id(*handle), context, actor});
@@ -38,7 +53,8 @@ Result<> Objects::destroy(CqHandle handle, const Fence& fence) {
   return {};
 }
 
-Result<abi::Handle> Objects::create_srq(const abi::CreateSrq& command) {
+Result<> Objects::create_srq(const abi::CreateSrq& command,
+                             const Reply<Result<abi::Handle>>& reply) {
   const PdHandle pd_handle{command.pd};
   auto pd = pds_.find(pd_handle);
   VERBENA_TRY(pd);
@@ -47,12 +63,22 @@ Result<abi::Handle> Objects::create_srq(const abi::CreateSrq& command) {
   auto blueprint = check_srq(command, tables());
   VERBENA_TRY(blueprint);
 
-  const auto actor = spawn<Srq>(self_.family(), context_, *handle, pd_handle,
-                                command.attributes.max_sge, std::move(blueprint->ring));
-  srqs_.add(*handle, {actor, pd_handle, command.attributes.max_wr, std::move(blueprint->charge)});
-  ++(*pd)->queues;
-  context_->adapter.send(AttachQueue{queue_id(*handle), (*pd)->context, actor});
-  return abi::Handle{raw(*handle)};
+  const SrqSpec spec{*handle, pd_handle, command.attributes.max_wr, command.attributes.max_sge};
+  if (mirror_ != nullptr) {
+    VERBENA_TRY(add_charge(blueprint->charge, tables().budget,
+                           twin_footprint(spec.capacity, spec.max_sges)));
+  }
+  after_twin(spec, reply, [=, this] {
+    const auto actor = spawn<Srq>(self_.family(), context_, spec.handle, spec.pd, spec.max_sges,
+                                  blueprint->ring, mirror_);
+    name_actor(actor.place(), {ActorKind::srq, raw(spec.handle)});
+    srqs_.add(spec.handle, {actor, spec.pd, spec.capacity, blueprint->charge});
+    ++(*pd)->queues;
+    context_->adapter.send(
+        AttachQueue{queue_id(spec.handle), (*pd)->context, actor, blueprint->ring.pages()});
+    return abi::Handle{raw(spec.handle)};
+  });
+  return {};
 }
 
 Result<> Objects::destroy(SrqHandle handle, const Fence& fence) {
@@ -60,7 +86,7 @@ Result<> Objects::destroy(SrqHandle handle, const Fence& fence) {
   VERBENA_TRY(found);
   const SrqEntry& srq = **found;
   if (srq.qps > 0) return failure("SRQ {} is still in use by a QP", raw(handle));
-  srq.actor.send(Destroy{fence});
+  srq.actor.send(Destroy{then_twin(handle, fence)});
   --pds_[srq.pd].queues;
   srqs_.remove(handle);
   return {};
@@ -104,16 +130,33 @@ Result<> Objects::name_qp(QpSpec& spec) {
   return {};
 }
 
-Result<abi::QpResponse> Objects::create_qp(const abi::CreateQp& command) {
+Result<> Objects::create_qp(const abi::CreateQp& command,
+                            const Reply<Result<abi::QpResponse>>& reply) {
   auto blueprint = check_qp(command, tables());
   VERBENA_TRY(blueprint);
   QpSpec& spec = blueprint->spec;
   VERBENA_TRY(check_links(spec));
   VERBENA_TRY(name_qp(spec));
+  if (mirror_ == nullptr || spec.type == QpType::gsi) {
+    reply(start_qp(*blueprint));
+    return {};
+  }
+  VERBENA_TRY(add_charge(blueprint->charge, tables().budget,
+                         twin_footprint(spec.max_sends, spec.max_send_sges) +
+                             twin_footprint(spec.max_receives, spec.max_receive_sges)));
+  mirror_->create(spec, [this, plan = *blueprint, reply](const Result<QpNumber>& number) mutable {
+    if (!number) return reply(tl::unexpected(number.error()));
+    plan.spec.number = *number;
+    reply(start_qp(plan));
+  });
+  return {};
+}
 
+abi::QpResponse Objects::start_qp(const QpBlueprint& blueprint) {
+  const QpSpec& spec = blueprint.spec;
   QpParts parts{spec,
-                std::move(blueprint->sends),
-                std::move(blueprint->receives),
+                blueprint.sends,
+                blueprint.receives,
                 cqs_[spec.send_cq].actor,
                 cqs_[spec.receive_cq].actor,
                 spec.uses_srq ? srqs_[spec.srq].actor : SrqAddress{}};
@@ -121,13 +164,15 @@ Result<abi::QpResponse> Objects::create_qp(const abi::CreateQp& command) {
       spec.type == QpType::gsi
           ? spawn<MadChannel>(self_.family(), context_, std::move(parts), backend_)
           : spawn<Qp>(self_.family(), context_, std::move(parts), backend_);
-  qps_.add(spec.handle, {actor, spec, std::move(blueprint->charge)});
+  name_actor(actor.place(), {ActorKind::qp, raw(spec.number)});
+  qps_.add(spec.handle, {actor, spec, blueprint.charge});
   tables().qps.emplace(spec.number, actor);
   ++pds_[spec.pd].queues;
   ++cqs_[spec.send_cq].qps;
   ++cqs_[spec.receive_cq].qps;
   if (spec.uses_srq) ++srqs_[spec.srq].qps;
-  context_->adapter.send(AttachQueue{queue_id(spec.handle), spec.context, actor});
+  context_->adapter.send(
+      AttachQueue{queue_id(spec.handle), spec.context, actor, blueprint.sends.pages()});
   return abi::QpResponse{raw(spec.number), raw(spec.handle), encode_qp_limits(spec)};
 }
 
@@ -135,7 +180,7 @@ Result<> Objects::destroy(QpHandle handle, const Fence& fence) {
   auto found = qps_.find(handle);
   VERBENA_TRY(found);
   const QpSpec& spec = (*found)->spec;
-  (*found)->actor.send(Destroy{fence});
+  (*found)->actor.send(Destroy{then_twin(spec.number, fence)});
   tables().qps.erase(spec.number);
   --pds_[spec.pd].queues;
   --cqs_[spec.send_cq].qps;

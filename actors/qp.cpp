@@ -35,6 +35,7 @@ void Qp::on(ModifyQp&& modify) {
     outbox_.after_written(done);
   }
   attributes_ = *after;
+  if (after->state == QpState::init) look_at_tails_afresh();  // the guest has zeroed them
   if (after->state >= QpState::rts) on(Doorbell{.send = true, .receive = true});
 
   transport_->modified(
@@ -44,6 +45,11 @@ void Qp::on(ModifyQp&& modify) {
         if (!result && undoable && attributes_.state == to) attributes_ = before;
         *outcome = std::move(result);
       }));
+}
+
+void Qp::on(QueryQp&& query) {
+  transport_->refresh(
+      fence_then(self_, [this, reply = std::move(query.reply)] { reply(current_attributes()); }));
 }
 
 QpAttributes Qp::current_attributes() const {
@@ -59,6 +65,10 @@ void Qp::check_drained() {
   attributes_.draining = false;
   if (!attributes_.notify_when_drained) return;
   outbox_.after_written(fence_then(self_, [this] { raise(AsyncEvent::sq_drained); }));
+}
+
+void Qp::look_at_tails_afresh() const {
+  if (context_->is_polled(spec_.context)) context_->adapter.send(ForgetTails{spec_.handle});
 }
 
 void Qp::peer_heard() {
@@ -87,6 +97,7 @@ void Qp::stop_transport(Stop what) {
   transport_->stop(what, stopped);
   self_.fence_workers(stopped);
   if (what == Stop::sending) return;
+  look_at_tails_afresh();  // receives were taken with no doorbell so far
   receives_.withdraw(spec_.handle, stopped);
   last_wqe_event_due_ = spec_.uses_srq;
 }

@@ -32,7 +32,7 @@ class Qp : public Actor<QpInterface>, public QpPort {
   void on(Doorbell&& doorbell) override;
   void on(ReceiveGrant&& grant) override;
   void on(ModifyQp&& modify) override;
-  void on(QueryQp&& query) override { query.reply(current_attributes()); }
+  void on(QueryQp&& query) override;
   void on(FailQp&& failed) override { fail(failed.fault, AsyncEvent::qp_fatal); }
   void on(MemoryLost&& lost) override;
   void on(Inspect<QpReport>&& inspect) override;
@@ -41,6 +41,7 @@ class Qp : public Actor<QpInterface>, public QpPort {
   void on(LocalRequests&& requests) override { transport_->on(std::move(requests)); }
   void on(LocalReply&& reply) override { transport_->on(reply); }
   void on(WirePackets&& packets) override { transport_->on(std::move(packets)); }
+  void on(HostNews&& news) override { transport_->on(std::move(news)); }
   void on(Wake&& wake) override { transport_->on(wake); }
   void on(Resume&& resume) override { transport_->on(resume); }
   void on(Readable&& readable) override { transport_->on(std::move(readable)); }
@@ -58,6 +59,7 @@ class Qp : public Actor<QpInterface>, public QpPort {
   void fail_send(Fault fault) override;
   const Fifo<ReceiveRequest>& receives() const override { return receives_.fetched(); }
   ReceiveSupply fetch_receive() override;
+  void adopt_receive(ReceiveRequest receive) override;
   void complete_receive(const Arrival& arrival) override;
   void fail_receive(Fault fault) override;
   Checked<Buffer> remote_buffer(MemoryKey key, std::uint64_t address, std::uint32_t length,
@@ -78,6 +80,7 @@ class Qp : public Actor<QpInterface>, public QpPort {
   void stop_transport(Stop what);
   void drop_all_work(const Fence& fence);
   void check_drained();
+  void look_at_tails_afresh() const;
 
   void refresh(ConsumerRing& ring);
   void advance_sends();

@@ -121,6 +121,11 @@ void Qp::on(ReceiveGrant&& grant) {
   receives_.forget_refusal();
 }
 
+void Qp::adopt_receive(ReceiveRequest receive) {
+  receives_.adopt(std::move(receive));
+  count_fetched();
+}
+
 void Qp::count_fetched() {
   ++traffic_.receive_buffers;
   traffic_.receive_buffer_bytes += receives()[receives().size() - 1].capacity;

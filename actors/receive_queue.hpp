@@ -19,6 +19,7 @@ class ReceiveQueue {
   Checked<ReceiveSupply> fetch(Self& self, const QpSpec& spec, const MemoryKeyTable& keys);
   /// False if the grant is for a request that was withdrawn.
   bool accept(ReceiveGrant&& grant);
+  void adopt(ReceiveRequest receive) { fetched_.push_back(std::move(receive)); }
   /// The SRQ's "empty" holds only for the handler that heard it.
   void forget_refusal() {
     if (asking_ == Asking::refused) asking_ = Asking::no;

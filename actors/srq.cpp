@@ -9,8 +9,26 @@ void Srq::on(WantReceive&& want) {
   ReceiveGrant& grant = lent_[want.qp];
   grant = {want.ticket, take()};
   want.reply_to.send(grant);
+  if (grant.receive) check_limit();
+}
 
-  if (!grant.receive || posted() >= limit_) return;
+void Srq::on(Doorbell&& /*doorbell*/) {
+  refresh();
+  if (feed_) feed_->receives_posted();
+}
+
+std::optional<ReceiveRequest> Srq::fetch_receive() {
+  if (failed_ || ring_.ready() == 0) return std::nullopt;
+  return decode_receive(ring_.take(), max_sges_, pd_, context_->tables->keys);
+}
+
+void Srq::receive_used() {
+  ring_.release(1);
+  check_limit();
+}
+
+void Srq::check_limit() {
+  if (posted() >= limit_) return;
   refresh();
   if (posted() >= limit_) return;
   limit_ = 0;

@@ -4,27 +4,31 @@
 
 #include "actors/device_context.hpp"
 #include "actors/runtime/handler.hpp"
+#include "backend/mirror.hpp"
 #include "device/ring.hpp"
 #include "messages/fifo.hpp"
 
 namespace verbena {
 
 /// A shared receive queue. It lends each QP one receive at a time and keeps it until the QP has
-/// used it, so none is lost when a QP ends.
-class Srq final : public Actor<SrqInterface> {
+/// used it, so none is lost when a QP ends. If it has a twin on the host, a feed takes them there.
+class Srq final : public Actor<SrqInterface>, private SrqPort {
  public:
   Srq(Self& self, ContextPtr context, SrqHandle handle, PdHandle pd, std::uint32_t max_sges,
-      Ring ring)
+      Ring ring, Mirror* mirror)
       : self_(self),
         context_(std::move(context)),
         handle_(handle),
         pd_(pd),
         capacity_(ring.entries()),
         max_sges_(max_sges),
-        ring_(std::move(ring)) {}
+        ring_(std::move(ring)),
+        feed_(mirror != nullptr ? mirror->make_feed(handle, *this) : nullptr) {}
 
   void on(WantReceive&& want) override;
-  void on(Doorbell&& /*doorbell*/) override { refresh(); }
+  void on(Doorbell&& doorbell) override;
+  void on(HostNews&& news) override { feed_->on(std::move(news)); }
+  void on(Continuation&& continuation) override { continuation.run(); }
   void on(WithdrawFromSrq&& withdraw) override;
   void on(ArmSrq&& arm) override { limit_ = arm.limit; }
   void on(MemoryLost&& lost) override;
@@ -33,10 +37,15 @@ class Srq final : public Actor<SrqInterface> {
   void crashed(std::string_view cause) override { fail(cause); }
 
  private:
+  Self& self() override { return self_; }
+  std::optional<ReceiveRequest> fetch_receive() override;
+  void receive_used() override;
+  void fail(std::string_view cause) override;
+
   std::optional<ReceiveRequest> take();
-  std::uint32_t posted() const { return ring_.ready() + returned_.size(); }
+  std::uint32_t posted() const { return ring_.outstanding() + returned_.size(); }
   void refresh();
-  void fail(std::string_view cause);
+  void check_limit();
 
   Self& self_;
   ContextPtr context_;
@@ -49,6 +58,7 @@ class Srq final : public Actor<SrqInterface> {
   ConsumerRing ring_;
   Fifo<ReceiveRequest> returned_;
   std::unordered_map<QpHandle, ReceiveGrant> lent_;
+  std::unique_ptr<SrqFeed> feed_;
 };
 
 }  // namespace verbena

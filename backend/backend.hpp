@@ -2,10 +2,12 @@
 
 #include <memory>
 
+#include "backend/mirror.hpp"
 #include "backend/transport.hpp"
 #include "messages/backend_settings.hpp"
 #include "messages/limits.hpp"
 #include "messages/routes.hpp"
+#include "messages/thread.hpp"
 
 namespace verbena {
 
@@ -35,6 +37,8 @@ class Backend {
   /// The first call on the device's worker. `self` is the device actor.
   virtual void start(Self& self, DeviceView view) = 0;
   virtual std::unique_ptr<Transport> make_transport(QpPort& qp) = 0;
+  /// Null unless the guest's objects have twins on the host.
+  virtual Mirror* mirror() { return nullptr; }
 
   /// The guest is adding an address. A failure refuses it.
   virtual void add_gid(const BoundGid& /*gid*/, const Reply<Result<>>& reply) { reply({}); }
@@ -50,6 +54,7 @@ class Backend {
 };
 
 /// Runs on the thread that creates the device, so it may block. A failure names its remedy.
-Result<std::unique_ptr<Backend>> open_backend(const BackendSettings& settings, const Log& log);
+Result<std::unique_ptr<Backend>> open_backend(const BackendSettings& settings, const Log& log,
+                                              const ThreadHook& hook = {});
 
 }  // namespace verbena

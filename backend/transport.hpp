@@ -40,6 +40,8 @@ class QpPort {
   /// The receives that were fetched and have not completed, oldest first.
   virtual const Fifo<ReceiveRequest>& receives() const = 0;
   virtual ReceiveSupply fetch_receive() = 0;
+  /// Adds a receive that the host took from the SRQ for this QP.
+  virtual void adopt_receive(ReceiveRequest receive) = 0;
   /// The oldest holds this message.
   virtual void complete_receive(const Arrival& arrival) = 0;
   /// The oldest failed, and the QP goes to the error state.
@@ -86,6 +88,8 @@ class Transport {
   /// Drop the work under way; the QP flushes or frees it after this call. Whatever may still touch
   /// its memory must hold `fence` until it has ceased. Other workers are fenced by the QP.
   virtual void stop(Stop what, const Fence& fence) = 0;
+  /// The guest asks for the state: holds `fence` until that and `status()` are up to date.
+  virtual void refresh(const Fence& /*fence*/) {}
   virtual TransportStatus status() const = 0;
 
   // The QP actor's messages that are meant for its transport. `Wake` and `Resume` can come when
@@ -93,6 +97,7 @@ class Transport {
   virtual void on(LocalRequests&& /*requests*/) {}
   virtual void on(const LocalReply& /*reply*/) {}
   virtual void on(WirePackets&& /*packets*/) {}
+  virtual void on(HostNews&& /*news*/) {}
   virtual void on(Wake /*wake*/) {}
   virtual void on(Resume /*resume*/) {}
   virtual void on(Readable /*readable*/) {}

@@ -21,12 +21,15 @@ struct RuntimeSettings {
   std::string control_socket;  // none if empty
 };
 
+enum class DoorbellMode : std::uint8_t { trap, poll };
+
 struct DeviceSettings {
   std::string name;  // empty gives device0, device1, …
   std::string fabric = "default";
   std::optional<std::uint64_t> node_guid;    // random if empty
   std::optional<std::uint32_t> worker;       // in turn if empty
   std::vector<GidPrefix> allowed_addresses;  // any if empty
+  DoorbellMode doorbells = DoorbellMode::trap;
   Limits limits;
   BackendSettings backend;
 };

@@ -57,7 +57,7 @@ abi::PortResponse port_attributes_of(const Limits& limits) {
           .max_mtu = raw(limits.mtu),
           .active_mtu = raw(limits.mtu),
           .gid_tbl_len = limits.max_gids,
-          .max_msg_sz = max_message_size,
+          .max_msg_sz = limits.max_message,
           .pkey_tbl_len = 1,
           .max_vl_num = 1,
           .width = four_lanes,

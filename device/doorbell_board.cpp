@@ -10,6 +10,8 @@ constexpr std::uint64_t send_mark = 1;
 constexpr std::uint64_t receive_mark = 2;
 constexpr std::uint64_t arm_any_mark = 4;
 constexpr std::uint64_t arm_solicited_mark = 8;
+constexpr std::uint64_t arm_marks = arm_any_mark | arm_solicited_mark;
+constexpr std::uint64_t poll_mark = 16;
 constexpr unsigned first_count_shift = 8;
 constexpr unsigned last_count_shift = 32;
 
@@ -35,7 +37,8 @@ std::uint64_t add_arm(std::atomic_ref<std::uint64_t> marks, std::uint64_t arm,
   std::uint64_t before = marks.load(std::memory_order_relaxed);
   std::uint64_t after = 0;
   do {
-    const std::uint64_t kept = before == 0 ? produced << first_count_shift : before & all_but_last;
+    const std::uint64_t kept =
+        (before & arm_marks) == 0 ? before | produced << first_count_shift : before & all_but_last;
     after = kept | arm | produced << last_count_shift;
   } while (!marks.compare_exchange_weak(before, after, std::memory_order_acq_rel));
   return before;
@@ -62,10 +65,12 @@ bool DoorbellBoard::ring(std::uint64_t bar_offset, std::uint32_t value) {
   if (word > abi::doorbell::srq_offset || word % sizeof value != 0) return false;
   const QueueId queue{static_cast<QueueKind>(word / sizeof value),
                       value & abi::doorbell::handle_mask};
-  const std::uint64_t marks = marks_for(queue.kind, value);
+  std::uint64_t marks = marks_for(queue.kind, value);
   if (marks == 0) {
-    if (queue.kind == QueueKind::cq) polls_.fetch_add(1, std::memory_order_relaxed);
-    return false;
+    if (queue.kind != QueueKind::cq) return false;
+    polls_.fetch_add(1, std::memory_order_relaxed);
+    if (!passes_polls_) return false;
+    marks = poll_mark;
   }
 
   const std::uint32_t index = index_of(queue);
@@ -76,7 +81,7 @@ bool DoorbellBoard::ring(std::uint64_t bar_offset, std::uint32_t value) {
   }
   const std::atomic_ref slot_marks(slot.marks);
   const std::uint64_t before =
-      queue.kind == QueueKind::cq
+      (marks & arm_marks) != 0
           ? add_arm(slot_marks, marks,
                     std::atomic_ref(slot.produced).load(std::memory_order_acquire))
           : slot_marks.fetch_or(marks, std::memory_order_acq_rel);
@@ -123,7 +128,9 @@ DoorbellBoard::Mark DoorbellBoard::take_mark(std::uint32_t& link) {
           {(marks & send_mark) != 0, (marks & receive_mark) != 0},
           {(marks & arm_any_mark) == 0,
            static_cast<std::uint32_t>(marks >> first_count_shift) & mask_24_bits,
-           static_cast<std::uint32_t>(marks >> last_count_shift)}};
+           static_cast<std::uint32_t>(marks >> last_count_shift)},
+          (marks & arm_marks) != 0,
+          (marks & poll_mark) != 0};
 }
 
 }  // namespace verbena

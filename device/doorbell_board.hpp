@@ -19,11 +19,16 @@ class DoorbellBoard {
   struct Mark {
     QueueId queue;
     Doorbell doorbell;  // of a QP or an SRQ
-    Arm arm;            // of a CQ
+    Arm arm;            // of a CQ, if `armed`
+    bool armed = false;
+    bool polled = false;
   };
 
   static Result<std::shared_ptr<DoorbellBoard>> create(const Limits& limits);
   DoorbellBoard(const Limits& limits, Mapping slots);
+
+  /// For a backend that has CQs of its own to poll. Call it before the first doorbell.
+  void pass_polls() { passes_polls_ = true; }
 
   /// For any thread. True if the board was empty, so that the caller must tell the adapter.
   [[nodiscard]] bool ring(std::uint64_t bar_offset, std::uint32_t value);
@@ -57,6 +62,7 @@ class DoorbellBoard {
   std::array<std::uint32_t, 4> first_;  // slot of each kind, and the end
   Mapping memory_;
   Slot* slots_;
+  bool passes_polls_ = false;
   alignas(64) std::atomic<std::uint32_t> newest_{0};  // a link
   alignas(64) std::atomic<std::uint64_t> polls_{0};
 };

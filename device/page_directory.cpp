@@ -39,9 +39,12 @@ Result<RegionPtr> read_page_directory(const GuestMemory& memory, GuestAddress di
                       "page table");
       VERBENA_TRY(table);
     }
-    auto page = page_at(memory, entry_of(*table, index % abi::directory_fanout), use, "page");
+    const GuestAddress address = entry_of(*table, index % abi::directory_fanout);
+    auto page = page_at(memory, address, use, "page");
     VERBENA_TRY(page);
-    if (*page != end_of_run) runs.push_back({*page, 0});
+    // Two of the VMM's ranges may be neighbours on the host, but an alias needs a run of one.
+    if (*page != end_of_run || memory.window_at(address, use)->address == address)
+      runs.push_back({*page, 0});
     runs.back().end = (std::uint64_t{index} + 1) * page_size;
     end_of_run = *page + page_size;
   }

@@ -27,6 +27,7 @@ class Ring {
   static Result<Ring> create(RegionPtr pages, const RingShape& shape);
 
   explicit operator bool() const { return pages_ != nullptr; }
+  const RegionPtr& pages() const { return pages_; }
   std::uint32_t entries() const { return entries_; }
   bool touches(std::span<const std::byte> range) const { return pages_ && pages_->touches(range); }
 

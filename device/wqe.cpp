@@ -93,6 +93,9 @@ Checked<> decode_checked(const abi::SendWqe& wqe, const std::byte* sges, const Q
   if (is_local(*opcode)) return {};
 
   VERBENA_TRY(decode_send_sges(wqe, sges, spec, tables.keys, send.request));
+  if (send.request.operation.length > tables.limits.max_message) {
+    return refused(Fault::message_too_long);
+  }
   if (spec.type != QpType::rc) {
     return decode_target(wqe.datagram, spec, attributes, tables, send.request);
   }

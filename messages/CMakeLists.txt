@@ -1,4 +1,4 @@
 verbena_layer(messages
   SOURCES buffer.cpp fault.cpp gid.cpp log.cpp post.cpp recycling.cpp region.cpp reports.cpp
-          unix_socket.cpp verbs.cpp
+          thread.cpp unix_socket.cpp verbs.cpp
   LINKS ${CAF_CORE})

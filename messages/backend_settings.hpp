@@ -10,7 +10,7 @@
 
 namespace verbena {
 
-enum class BackendKind : std::uint8_t { local, roce };
+enum class BackendKind : std::uint8_t { local, roce, verbs };
 
 /// What the guest's work requests suffer on purpose. Each share lies between 0 and 1.
 struct FaultSettings {
@@ -33,6 +33,12 @@ struct BackendSettings {
   std::optional<MacAddress> mac;  // of the guest's NIC
   std::uint64_t socket_buffer = std::uint64_t{4} << 20;
   bool segmentation_offload = true;
+
+  // verbs
+  std::string ibdev;  // the first device if empty
+  std::uint8_t ibport = 1;
+  std::string mux_socket;  // where `verbena mux` listens by default, if empty
+  bool manage_addresses = false;
 };
 
 }  // namespace verbena

@@ -8,6 +8,7 @@
 
 #include "messages/mail.hpp"
 #include "messages/mapping.hpp"
+#include "messages/region.hpp"
 #include "messages/routes.hpp"
 #include "messages/unique_fd.hpp"
 
@@ -61,6 +62,12 @@ struct AttachQueue {
   QueueId queue;
   ContextHandle context{};
   std::variant<QpAddress, CqAddress, SrqAddress> actor;
+  RegionPtr ring_pages;  // of a QP or an SRQ, for polled doorbells
+};
+
+/// With polled doorbells: the QP's tails may have gone round unseen, so look at them afresh.
+struct ForgetTails {
+  QpHandle qp{};
 };
 
 /// The queue has ended: forget its doorbells, and its events that the guest has not been given.

@@ -17,7 +17,7 @@ FaultMeaning meaning_of(Fault fault) {
       return {Status::local_qp_operation, "this kind of QP does not support the opcode"};
     case too_many_sges: return {Status::local_qp_operation, "more SGEs than the queue allows"};
     case message_too_long:
-      return {Status::local_length, "the message is over 2 GiB, or a datagram is over the MTU"};
+      return {Status::local_length, "the message is over max_msg_sz, or a datagram over the MTU"};
     case bad_atomic_length: return {Status::local_length, "an atomic needs a buffer of 8 bytes"};
     case inline_data:
       return {Status::local_protection, "PVRDMA has no inline data, so the buffer needs an lkey"};
@@ -54,6 +54,9 @@ FaultMeaning meaning_of(Fault fault) {
     case srq_failed: return {Status::fatal, "its SRQ is broken"};
     case internal: return {Status::fatal, "the device failed; the host's log has the cause"};
     case injected: return {Status::general, "the device's fault settings asked for this failure"};
+    case host_failed: return {Status::fatal, "the host's RDMA device failed the request or the QP"};
+    case mad_not_sent:
+      return {Status::general, "the MAD multiplexer is away, or could not send it"};
   }
   return {Status::general, "unknown"};
 }

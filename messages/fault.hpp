@@ -52,6 +52,8 @@ enum class Fault : std::uint8_t {
   srq_failed = 66,
   internal = 67,
   injected = 68,
+  host_failed = 69,
+  mad_not_sent = 70,
 };
 
 /// A value, or the fault that the guest's request earned. Cheap enough for the data path.

@@ -4,7 +4,8 @@
 #include <deque>
 #include <functional>
 #include <mutex>
-#include <thread>
+
+#include "messages/thread.hpp"
 
 namespace verbena {
 
@@ -14,7 +15,8 @@ class HelperThread {
  public:
   using Job = std::function<void()>;
 
-  HelperThread() : thread_([this] { serve(); }) {}
+  explicit HelperThread(std::string name, const ThreadHook& hook = {})
+      : thread_(start_thread(std::move(name), hook, [this] { serve(); })) {}
   ~HelperThread() {
     run({});
     thread_.join();

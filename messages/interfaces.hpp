@@ -4,6 +4,7 @@
 // assumed about order. A new message also needs its line in post.cpp.
 
 #include "messages/control_mail.hpp"
+#include "messages/host_mail.hpp"
 #include "messages/local_mail.hpp"
 #include "messages/queue_mail.hpp"
 #include "messages/wire_mail.hpp"
@@ -11,26 +12,26 @@
 namespace verbena {
 
 /// The MAD channel takes the same messages, for QP1.
-struct QpInterface : Accepts<LocalRequests, Doorbell, LocalReply, WirePackets, Resume, ReceiveGrant,
-                             Wake, Readable, Continuation, ModifyQp, QueryQp, FailQp, MemoryLost,
-                             Inspect<QpReport>, Destroy> {};
+struct QpInterface : Accepts<LocalRequests, Doorbell, LocalReply, WirePackets, HostNews, Resume,
+                             ReceiveGrant, Wake, Readable, Continuation, ModifyQp, QueryQp, FailQp,
+                             MemoryLost, Inspect<QpReport>, Destroy> {};
 
 struct CqInterface
     : Accepts<Completions, Arm, Wake, Barrier, MemoryLost, Inspect<CqReport>, Destroy> {};
 
-struct SrqInterface : Accepts<WantReceive, Doorbell, WithdrawFromSrq, ArmSrq, MemoryLost,
-                              Inspect<SrqReport>, Destroy> {};
+struct SrqInterface : Accepts<WantReceive, Doorbell, HostNews, Continuation, WithdrawFromSrq,
+                              ArmSrq, MemoryLost, Inspect<SrqReport>, Destroy> {};
 
 struct AdapterInterface
     : Accepts<DoorbellsRung, Resume, NotifyCq, PciAccess, Continuation, Wake, RaiseEvent,
-              AttachQueue, DetachQueue, MapMemory, UnmapMemory, MemoryLost, Reset, SetInterruptFd,
-              Inspect<DeviceReport>, Destroy> {};
+              AttachQueue, ForgetTails, DetachQueue, MapMemory, UnmapMemory, MemoryLost, Reset,
+              SetInterruptFd, Inspect<DeviceReport>, Destroy> {};
 
 /// It passes `LocalRequests` from other workers on to the QP that they name. `Readable`, `Wake`
 /// and `Resume` are for its backend.
-struct DeviceInterface
-    : Accepts<LocalRequests, Readable, Resume, Wake, RunCommand, Continuation, Retired, QueueFailed,
-              StartDevice, MapMemory, UnmapMemory, Reset, Inspect<DeviceReport>, Destroy> {};
+struct DeviceInterface : Accepts<LocalRequests, Readable, PollCq, Resume, Wake, RunCommand,
+                                 Continuation, Retired, QueueFailed, StartDevice, MapMemory,
+                                 UnmapMemory, Reset, Inspect<DeviceReport>, Destroy> {};
 
 struct FabricInterface : Accepts<ClaimGid, ReleaseGid, Destroy> {};
 

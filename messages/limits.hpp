@@ -28,6 +28,7 @@ struct Limits {
   Mtu mtu = Mtu::bytes_4096;
 
   // A backend turns off what it cannot do.
+  std::uint32_t max_message = max_message_size;
   bool atomics = true;
   bool fast_registration = true;
 };

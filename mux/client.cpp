@@ -24,6 +24,7 @@ Result<> Client::connect() {
 
 void Client::disconnect() {
   stream_.reset();
+  answer_due_.reset();
   for (const Pending& pending : std::exchange(pending_, {})) {
     pending.answer(pending.request == Request::mad ? failure("the MAD multiplexer went away")
                                                    : Result<>());
@@ -34,7 +35,7 @@ std::uint32_t Client::events() const {
   return stream_->queued() > 0 ? EPOLLIN | EPOLLOUT : EPOLLIN;
 }
 
-Result<> Client::exchange() {
+Result<> Client::read(Time now) {
   constexpr int turn_length = 64;
   for (int turn = 0; turn < turn_length; ++turn) {
     auto message = stream_->receive();
@@ -42,6 +43,12 @@ Result<> Client::exchange() {
     if (!*message) break;
     VERBENA_TRY(take(**message));
   }
+  if (answer_due_ && now >= *answer_due_) return failure("it does not answer");
+  return {};
+}
+
+Result<> Client::write(Time now) {
+  if (!pending_.empty() && !answer_due_) answer_due_ = now + patience;
   return stream_->flush();
 }
 
@@ -55,9 +62,9 @@ void Client::add_gid(const Gid& gid, Answer answer) {
       });
 }
 
-void Client::remove_gid(const Gid& gid) {
-  if (gids_.erase(gid) == 0 || !connected()) return;
-  ask({.request = Request::unregister_gid, .gid = gid}, [](const Result<>& /*result*/) {});
+void Client::remove_gid(const Gid& gid, Answer answer) {
+  if (gids_.erase(gid) == 0 || !connected()) return answer({});
+  ask({.request = Request::unregister_gid, .gid = gid}, std::move(answer));
 }
 
 void Client::send(const Path& path, std::uint8_t host_gid_index, const Mad& mad, Answer answer) {
@@ -92,6 +99,7 @@ Result<> Client::take(const Message& message) {
   }
   const Answer answer = std::move(pending_.front().answer);
   pending_.pop_front();
+  answer_due_.reset();
   if (message.outcome == Outcome::ok || message.outcome == Outcome::already_yours) {
     answer({});
   } else {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <deque>
 #include <functional>
 #include <optional>
@@ -12,11 +13,16 @@
 namespace verbena::mux {
 
 /// One device's connection to the multiplexer. No call blocks. Its owner watches `fd()` for
-/// `events()`, calls `exchange` when that is ready or a request was made, and while there is no
-/// connection calls `connect` from time to time.
+/// `events()`, and calls `read` and `write` when that is ready, a request was made or an answer is
+/// due. While there is no connection it calls `connect` from time to time.
 class Client {
  public:
-  /// Called once, from `exchange` or `disconnect`.
+  using Time = std::chrono::steady_clock::time_point;
+  /// A send takes the multiplexer a second at most, and a guest's command may wait behind one. A
+  /// VMM gives a command five.
+  static constexpr std::chrono::seconds patience{4};
+
+  /// Called once, from `read` or `disconnect`.
   using Answer = std::function<void(const Result<>&)>;
   using Deliver = std::function<void(const Message&)>;
 
@@ -31,12 +37,15 @@ class Client {
   int fd() const { return stream_->fd(); }
   std::uint32_t events() const;
 
-  /// Writes and reads what it can. After a failure the owner is to call `disconnect`.
-  Result<> exchange();
+  /// After a failure of either, the owner is to call `disconnect`.
+  Result<> read(Time now);
+  Result<> write(Time now);
+  /// When `read` gives up on a multiplexer that has stopped answering.
+  std::optional<Time> answer_due() const { return answer_due_; }
 
   /// It fails only if the multiplexer refuses. With no connection, `answer` runs at once.
   void add_gid(const Gid& gid, Answer answer);
-  void remove_gid(const Gid& gid);
+  void remove_gid(const Gid& gid, Answer answer);
   /// Needs a connection.
   void send(const Path& path, std::uint8_t host_gid_index, const Mad& mad, Answer answer);
 
@@ -55,6 +64,7 @@ class Client {
   std::optional<Stream> stream_;
   std::set<Gid> gids_;
   std::deque<Pending> pending_;  // answers come in the order asked
+  std::optional<Time> answer_due_;
 };
 
 }  // namespace verbena::mux

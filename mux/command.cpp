@@ -4,11 +4,13 @@
 
 #include <csignal>
 
+#include "messages/unix_socket.hpp"
 #include "mux/server.hpp"
-#include "mux/stream.hpp"
 
 namespace verbena {
 namespace {
+
+constexpr mode_t owner_and_group = 0660;
 
 Result<> serve_until_signal(const MuxOptions& options, const Log& log) {
   sigset_t signals;
@@ -22,13 +24,11 @@ Result<> serve_until_signal(const MuxOptions& options, const Log& log) {
   auto port = mux::open_umad_port(options.device, options.port);
   VERBENA_TRY(port);
   const std::string path = mux::socket_path(options.socket_prefix, options.device, options.port);
-  auto listener = mux::listen_on(path);
+  auto listener = UnixListener::create(path, owner_and_group);
   VERBENA_TRY(listener);
 
   log.info("listening on {}", path);
-  Result<> served = mux::serve(**port, listener->get(), stop.get(), log);
-  ::unlink(path.c_str());
-  return served;
+  return mux::serve(**port, listener->fd(), stop.get(), log);
 }
 
 }  // namespace

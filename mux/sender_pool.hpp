@@ -33,7 +33,7 @@ class SenderPool {
  private:
   struct Sender {
     std::unique_ptr<MadSender> way_out;
-    HelperThread thread;
+    HelperThread thread{"verbena-mad"};
   };
 
   Result<Sender*> take_idle();

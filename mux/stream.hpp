@@ -31,7 +31,4 @@ class Stream {
   std::size_t written_ = 0;  // of the oldest
 };
 
-/// A socket that accepts without blocking. It replaces a socket file on which nobody listens.
-Result<UniqueFd> listen_on(const std::string& path);
-
 }  // namespace verbena::mux

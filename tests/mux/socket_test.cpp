@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/socket.h>
 
 #include <catch2/catch.hpp>
 #include <future>
 
+#include "messages/unix_socket.hpp"
 #include "mux/client.hpp"
 #include "mux/server.hpp"
 #include "tests/mux/mads.hpp"
@@ -94,14 +94,14 @@ struct RunningMux : Socket {
 
   void start() {
     stop_signal = UniqueFd(::eventfd(0, 0));
-    served = std::async(std::launch::async, [this, listener = listen_on(path()).value()]() mutable {
-      const UniqueFd closed_at_end = std::move(listener);
-      return serve(port, closed_at_end.get(), stop_signal.get(), log);
-    });
+    socket.emplace(UnixListener::create(path()).value());
+    served = std::async(std::launch::async,
+                        [this] { return serve(port, socket->fd(), stop_signal.get(), log); });
   }
   void stop() {
     ::eventfd_write(stop_signal.get(), 1);
     CHECK(served.get());
+    socket.reset();
   }
 
   static Outcome ask(Stream& stream, const Message& request) {
@@ -119,6 +119,7 @@ struct RunningMux : Socket {
   }
 
   PlayedPort port;
+  std::optional<UnixListener> socket;
   UniqueFd stop_signal;
   std::future<Result<>> served;
 };
@@ -133,13 +134,17 @@ struct Listener {
       answers.push_back(result ? "ok" : result.error().message);
     };
   }
+  Result<> exchange() {
+    return client.read(now).and_then([this] { return client.write(now); });
+  }
   void hear(std::size_t answer_count, std::size_t mad_count = 0) {
     while (answers.size() < answer_count || mads.size() < mad_count) {
       await(client.fd(), client.events());
-      REQUIRE(client.exchange());
+      REQUIRE(exchange());
     }
   }
 
+  Client::Time now;
   std::vector<Message> mads;
   std::vector<std::string> answers;
   Client client;
@@ -231,7 +236,7 @@ TEST_CASE_METHOD(RunningMux, "after a restart the client registers the GIDs that
   }
   stop();
   client.send({one, two}, 0, req_mad(1, two), listener.answer());
-  REQUIRE_FALSE(client.exchange());
+  REQUIRE_FALSE(listener.exchange());
   client.disconnect();
   CHECK_THAT(listener.answers.at(2), Catch::Contains("went away"));
   CHECK_THAT(client.connect().error().message, Catch::Contains("start `verbena mux`"));
@@ -244,16 +249,11 @@ TEST_CASE_METHOD(RunningMux, "after a restart the client registers the GIDs that
   holder_of(two);
 }
 
-TEST_CASE_METHOD(RunningMux, "a second server leaves the first one's socket alone") {
-  CHECK_THAT(listen_on(path()).error().message, Catch::Contains("another multiplexer"));
-  holder_of(one);
-}
-
 TEST_CASE_METHOD(Socket, "the client frames a stream that comes a byte at a time, or joined") {
-  const UniqueFd listening = listen_on(path()).value();
+  const UnixListener listening = UnixListener::create(path()).value();
   Listener listener(*this);
   REQUIRE(listener.client.connect());
-  const UniqueFd server(::accept(listening.get(), nullptr, nullptr));
+  const UniqueFd server = listening.accept().value();
   listener.client.add_gid(one, listener.answer());
 
   const std::array<Message, 3> said{
@@ -262,14 +262,26 @@ TEST_CASE_METHOD(Socket, "the client frames a stream that comes a byte at a time
   std::span<const std::byte> rest = std::as_bytes(std::span(said));
   for (; !rest.empty(); rest = rest.subspan(step)) {
     write_bytes(server.get(), rest.first(step));
-    if (!listener.client.exchange()) FAIL("the client gave up");
+    if (!listener.exchange()) FAIL("the client gave up");
   }
   CHECK(listener.answers == std::vector<std::string>{"ok"});
   REQUIRE(listener.mads.size() == 2);
   CHECK(listener.mads[1].mad == said[2].mad);
 
   write_bytes(server.get(), std::as_bytes(std::span(&said[1], 1)));
-  CHECK_THAT(listener.client.exchange().error().message, Catch::Contains("answers no request"));
+  CHECK_THAT(listener.exchange().error().message, Catch::Contains("answers no request"));
+}
+
+TEST_CASE_METHOD(Socket, "the client gives up on a multiplexer that does not answer") {
+  const UnixListener frozen = UnixListener::create(path()).value();
+  Listener listener(*this);
+  REQUIRE(listener.client.connect());
+  listener.client.add_gid(one, listener.answer());
+  REQUIRE(listener.exchange());
+  listener.now = listener.client.answer_due().value();
+  CHECK_THAT(listener.exchange().error().message, Catch::Contains("does not answer"));
+  listener.client.disconnect();
+  CHECK(listener.answers == std::vector<std::string>{"ok"});
 }
 
 }  // namespace verbena::mux

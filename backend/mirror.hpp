@@ -1,0 +1,78 @@
+#pragma once
+
+// For a backend on which each of the guest's objects has a twin on the host.
+
+#include <memory>
+#include <optional>
+
+#include "messages/interfaces.hpp"
+
+namespace verbena {
+
+/// A region that a user's process registered.
+struct UserRegion {
+  MemoryKey key{};
+  PdHandle pd{};
+  AccessFlags access;
+  std::uint64_t start = 0;
+  std::uint64_t length = 0;
+  RegionPtr pages;
+};
+
+struct SrqSpec {
+  SrqHandle handle{};
+  PdHandle pd{};
+  std::uint32_t capacity = 0;
+  std::uint32_t max_sges = 0;
+};
+
+/// An SRQ as its feed sees it.
+class SrqPort {
+ public:
+  virtual Self& self() = 0;
+  /// The next receive. It keeps its place in the guest's ring until it is used.
+  virtual std::optional<ReceiveRequest> fetch_receive() = 0;
+  virtual void receive_used() = 0;
+  virtual void fail(std::string_view cause) = 0;
+
+ protected:
+  ~SrqPort() = default;
+};
+
+/// Takes an SRQ's receives to its twin. It is part of the SRQ actor's state.
+class SrqFeed {
+ public:
+  virtual ~SrqFeed() = default;
+  virtual void receives_posted() = 0;
+  /// Passes the news on to its QP, with the receives that it names.
+  virtual void on(HostNews&& news) = 0;
+};
+
+/// Makes and ends the twins. Calls and replies run in the device actor's handlers.
+class Mirror {
+ public:
+  virtual void create(PdHandle pd, const Reply<Result<>>& reply) = 0;
+  /// The reply is the key by which peers name the region.
+  virtual void create(const UserRegion& region, const Reply<Result<MemoryKey>>& reply) = 0;
+  virtual void create(const SrqSpec& srq, const Reply<Result<>>& reply) = 0;
+  /// The reply is the number by which peers name the QP. QP1 has no twin.
+  virtual void create(const QpSpec& qp, const Reply<Result<QpNumber>>& reply) = 0;
+  virtual std::unique_ptr<SrqFeed> make_feed(SrqHandle handle, SrqPort& srq) = 0;
+
+  // Each holds `fence` until the twin, if there is one, is gone. A queue's actor has ended before.
+  virtual void destroy(PdHandle pd, const Fence& fence) = 0;
+  virtual void destroy(MemoryKey region, const Fence& fence) = 0;
+  virtual void destroy(SrqHandle srq, const Fence& fence) = 0;
+  virtual void destroy(QpNumber qp, const Fence& fence) = 0;
+
+  /// Holds the fence until the host has let go of the range.
+  virtual void on(const MemoryLost& lost) = 0;
+  virtual void on(PollCq poll) = 0;
+  /// The last call. Holds `fence` until the backend can be destroyed without a wait.
+  virtual void close(const Fence& fence) = 0;
+
+ protected:
+  ~Mirror() = default;
+};
+
+}  // namespace verbena

@@ -1,0 +1,99 @@
+#include "backend/verbs/address_keeper.hpp"
+
+#include <thread>
+
+namespace verbena {
+namespace {
+
+struct Held {
+  std::shared_ptr<HostAddress> address;
+  HostGids table;
+};
+
+/// Blocks until the kernel has made a GID of the address, which it does in the background.
+Result<Held> hold_address(const HostDevice& host, const std::string& netdev, const Gid& gid) {
+  auto address = HostAddress::add(netdev, gid);
+  VERBENA_TRY(address);
+  for (int tries = 0; tries < 1000; ++tries) {
+    auto table = host.read_gids();
+    VERBENA_TRY(table);
+    if (table->index_of(gid)) return Held{std::move(*address), std::move(*table)};
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return failure(
+      "{} on {} did not become a GID of {}: is it that port's netdev, and is the port's "
+      "GID table full?",
+      to_string(gid), netdev, host.name());
+}
+
+}  // namespace
+
+AddressKeeper::AddressKeeper(HostDevice& host, const BackendSettings& settings, HostGids gids,
+                             Log log)
+    : host_(host),
+      mux_socket_(settings.mux_socket.empty()
+                      ? mux::socket_path(mux::default_socket_prefix, host.name(), host.port())
+                      : settings.mux_socket),
+      managed_netdev_(settings.manage_addresses ? settings.netdev : ""),
+      host_gids_(std::move(gids)),
+      log_(std::move(log)) {}
+
+// The multiplexer is asked first, since it knows whether a guest of another process has the GID.
+void AddressKeeper::add(Self& device, const Gid& gid, const Reply<Result<>>& reply) {
+  const auto outcome = std::make_shared<Result<>>();
+  const Fence asked = fence_then(device, [this, &device, gid, outcome, reply] {
+    *outcome ? add_to_host(device, gid, reply) : reply(*outcome);
+  });
+  tell_mad_channel([gid, outcome, asked](MadTransport& mads) {
+    mads.add_gid(gid, [outcome, asked](const Result<>& registered) { *outcome = registered; });
+  });
+}
+
+void AddressKeeper::add_to_host(Self& device, const Gid& gid, const Reply<Result<>>& reply) {
+  if (managed_netdev_.empty()) {
+    // Whoever hears the GID event may be about to add it.
+    if (const auto index = host_gids_.index_of(gid); !index) log_.info("{}", index.error().message);
+    return reply({});
+  }
+  const auto keep = [this, gid, reply](Result<Held> held) {
+    if (!held)
+      return remove(gid, Fence([reply, error = held.error()] { reply(tl::unexpected(error)); }));
+    added_[gid] = std::move(held->address);
+    host_gids_ = std::move(held->table);
+    reply({});
+  };
+  host_.helper().run(
+      [&host = host_, netdev = managed_netdev_, gid,
+       answer = on_actor<Result<Held>>(device, keep)] { answer(hold_address(host, netdev, gid)); });
+}
+
+void AddressKeeper::remove(const Gid& gid, const Fence& fence) {
+  tell_mad_channel([gid, fence](MadTransport& mads) { mads.remove_gid(gid, fence); });
+  if (auto added = added_.extract(gid)) {
+    host_.helper().run([address = std::move(added.mapped()), fence]() mutable { address.reset(); });
+  }
+}
+
+void AddressKeeper::reread(Self& device) {
+  const auto keep = [this](Result<HostGids> table) {
+    if (!table) return log_.warn("{}", table.error().message);
+    host_gids_ = std::move(*table);
+  };
+  host_.helper().run([&host = host_, answer = on_actor<Result<HostGids>>(device, keep)] {
+    answer(host.read_gids());
+  });
+}
+
+std::unique_ptr<Transport> AddressKeeper::make_mad_transport(QpPort& qp, const GidTable& gids) {
+  auto transport = std::make_unique<MadTransport>(qp, mux_socket_, gids, host_gids_);
+  mad_channel_ = QpAddress(qp.self());
+  mad_transport_ = transport.get();
+  return transport;
+}
+
+void AddressKeeper::tell_mad_channel(std::function<void(MadTransport&)> job) const {
+  if (!mad_channel_) return;
+  mad_channel_.send(Continuation{[mads = mad_transport_, job = std::move(job)] { job(*mads); }});
+}
+
+}  // namespace verbena

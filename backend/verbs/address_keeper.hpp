@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+
+#include "backend/verbs/host_address.hpp"
+#include "backend/verbs/mad_transport.hpp"
+
+namespace verbena {
+
+/// The host's side of a guest's GIDs: its GID table, its netdev's addresses and the multiplexer's
+/// registrations. Part of the device actor's state.
+class AddressKeeper {
+ public:
+  AddressKeeper(HostDevice& host, const BackendSettings& settings, HostGids gids, Log log);
+
+  void add(Self& device, const Gid& gid, const Reply<Result<>>& reply);
+  void remove(const Gid& gid, const Fence& fence);
+  /// The host's table has changed.
+  void reread(Self& device);
+  std::unique_ptr<Transport> make_mad_transport(QpPort& qp, const GidTable& gids);
+
+ private:
+  void add_to_host(Self& device, const Gid& gid, const Reply<Result<>>& reply);
+  /// Runs `job` in the MAD channel, if there is one.
+  void tell_mad_channel(std::function<void(MadTransport&)> job) const;
+
+  HostDevice& host_;
+  std::string mux_socket_;
+  std::string managed_netdev_;  // empty unless manage-addresses is set
+  HostGids host_gids_;
+  Log log_;
+  std::map<Gid, std::shared_ptr<HostAddress>> added_;
+  QpAddress mad_channel_;
+  MadTransport* mad_transport_ = nullptr;  // for use in that actor's handlers only
+};
+
+}  // namespace verbena

@@ -1,0 +1,74 @@
+#include "backend/verbs/host_receives.hpp"
+
+namespace verbena {
+
+bool ReceiveList::add(const ReceiveRequest& receive, std::uint64_t wr_id, Holds& holds) {
+  const std::size_t first = sges_.size();
+  const Readiness state = receive.buffer.valid()
+                              ? memory_.describe(client_, receive.buffer, true, sges_, holds)
+                              : Readiness::failed;
+  if (state != Readiness::ready) sges_.resize(first);
+  if (state == Readiness::loading) return false;
+  if (state == Readiness::failed || receive.fault != Fault::none ||
+      sges_.size() - first > max_sges_) {
+    sges_.resize(std::min<std::size_t>(sges_.size(), first + max_sges_ - 1));
+    sges_.push_back(memory_.forbidden_sge());
+  }
+  requests_.push_back({.wr_id = wr_id, .num_sge = static_cast<int>(sges_.size() - first)});
+  return true;
+}
+
+ibv_recv_wr* ReceiveList::link() { return link_requests(requests_, sges_); }
+
+Fault fault_of_receive(Status status, const ReceiveRequest& receive) {
+  switch (status) {
+    case Status::local_length: return Fault::receive_too_short;
+    case Status::local_access:
+    case Status::remote_access: return Fault::remote_access_refused;
+    case Status::remote_invalid_request: return Fault::invalid_request;
+    default: break;
+  }
+  if (!receive.buffer.valid()) return Fault::memory_gone;
+  if (receive.fault != Fault::none) return receive.fault;
+  // Linux rxe has this one status for a bad SGE and for too few bytes, and the SGEs are good.
+  return status == Status::local_qp_operation ? Fault::receive_too_short : Fault::host_failed;
+}
+
+HostSrqFeed::HostSrqFeed(SrqPort& srq, HostMemory& memory, std::shared_ptr<HostSrq> host)
+    : srq_(srq), memory_(memory), host_(std::move(host)), client_{srq.self(), host_->pd, [this] {
+                                                                    loading_ = false;
+                                                                    receives_posted();
+                                                                  }} {
+  host_->actor = SrqAddress(srq.self());
+}
+
+void HostSrqFeed::receives_posted() {
+  ReceiveList list(memory_, client_, host_->spec.max_sges);
+  while (!loading_) {
+    if (!next_) next_ = srq_.fetch_receive();
+    if (!next_) break;
+    Holds holds;
+    loading_ = !list.add(*next_, host_wr_id(HostQueue::shared_receive, next_ticket_), holds);
+    if (loading_) break;
+    posted_.emplace(next_ticket_++, Posted{*std::exchange(next_, std::nullopt), std::move(holds)});
+  }
+  ibv_recv_wr* refused = nullptr;
+  ibv_recv_wr* first = list.link();
+  if (first != nullptr && ibv_post_srq_recv(host_->srq.get(), first, &refused) != 0) {
+    srq_.fail("the host refused its receives");
+  }
+}
+
+void HostSrqFeed::on(HostNews&& news) {
+  for (HostCompletion& completion : news.completions) {
+    if (completion.queue != HostQueue::shared_receive) continue;
+    if (auto used = posted_.extract(completion.ticket)) {
+      completion.shared_receive = std::move(used.mapped().receive);
+      srq_.receive_used();
+    }
+  }
+  const QpAddress qp = std::move(news.qp);
+  qp.send(std::move(news));
+}
+
+}  // namespace verbena

@@ -1,0 +1,105 @@
+#include "backend/verbs/mad_transport.hpp"
+
+#include "backend/responder.hpp"
+
+namespace verbena {
+namespace {
+
+constexpr std::chrono::milliseconds reconnect_period{500};
+
+}  // namespace
+
+MadTransport::MadTransport(QpPort& qp, const std::string& socket, const GidTable& gids,
+                           const HostGids& host_gids)
+    : qp_(qp),
+      host_gids_(host_gids),
+      client_(socket, qp.log(), [this](const mux::Message& message) { deliver(message); }) {
+  for (const std::optional<Gid>& gid : gids) {
+    if (gid) client_.add_gid(*gid, [](const Result<>& /*accepted*/) {});
+  }
+  qp_.self().wake_at(qp_.self().now());
+}
+
+void MadTransport::add_gid(const Gid& gid, const Reply<Result<>>& reply) {
+  client_.add_gid(gid, reply);
+  exchange();
+}
+
+void MadTransport::remove_gid(const Gid& gid, const Fence& fence) {
+  client_.remove_gid(gid, [fence](const Result<>& /*removed*/) {});
+  exchange();
+}
+
+void MadTransport::connect() {
+  const Result<> connected = client_.connect();
+  if (connected && complained_) qp_.log().info("the MAD multiplexer is back");
+  if (!connected && !complained_) qp_.log().warn("{}", connected.error().message);
+  complained_ = !connected;
+}
+
+void MadTransport::exchange() {
+  Self& self = qp_.self();
+  if (!client_.connected()) connect();
+  Result<> alive;
+  if (client_.connected()) alive = client_.read(self.now());
+  if (alive) send_next();
+  if (alive && client_.connected()) alive = client_.write(self.now());
+  if (!alive) {
+    qp_.log().warn("lost the MAD multiplexer: {}", alive.error().message);
+    watch_.reset();
+    client_.disconnect();
+  }
+
+  if (!client_.connected()) return self.wake_at(self.now() + reconnect_period);
+  if (const auto due = client_.answer_due()) self.wake_at(*due);
+  if (watch_ && watched_events_ == client_.events()) return;
+  watch_.reset();
+  watched_events_ = client_.events();
+  watch_ = self.watch(client_.fd(), watched_events_);
+}
+
+// One at a time, as the multiplexer serves them: what follows a failed send must not go out.
+void MadTransport::send_next() {
+  const QpState state = qp_.attributes().state;
+  if (under_way_ || qp_.sends().empty() || (state != QpState::rts && state != QpState::sqd)) return;
+  const SendRequest& send = qp_.sends().front();
+  if (!send.buffer.valid()) return qp_.fail_send(Fault::memory_gone);
+  if (!client_.connected()) return qp_.fail_send(Fault::mad_not_sent);
+  const Result<std::uint8_t> index = host_gids_.index_of(send.target.path.source);
+  if (!index) return finish_send(tl::unexpected(index.error()));
+
+  mux::Mad mad;
+  send.buffer.read(0, mad);
+  under_way_ = std::make_shared<bool>();
+  client_.send(send.target.path, *index, mad,
+               [this, wanted = std::weak_ptr(under_way_)](const Result<>& outcome) {
+                 if (!wanted.expired()) finish_send(outcome);
+               });
+}
+
+void MadTransport::finish_send(const Result<>& outcome) {
+  under_way_.reset();
+  if (outcome) return qp_.complete_sends(1);
+  qp_.log().warn("cannot send a MAD to {}: {}",
+                 to_string(qp_.sends().front().target.path.destination), outcome.error().message);
+  qp_.fail_send(Fault::mad_not_sent);
+}
+
+void MadTransport::deliver(const mux::Message& message) {
+  if (!qp_.can_receive() || !qp_.holds(message.gid) || claim_receive(qp_) != ReceiveSupply::ready) {
+    ++qp_.traffic().dropped;
+    return;
+  }
+  if (!check_receive_room(qp_, network_header_size + mad_size)) return;
+  const mux::MadEnvelope& envelope = message.envelope;
+  qp_.receives().front().buffer.write(network_header_size, message.mad);
+  finish_datagram(qp_, {.length = mad_size},
+                  {.source = envelope.peer,
+                   .destination = message.gid,
+                   .flow_label = be32toh(envelope.flow_label),
+                   .hop_limit = envelope.hop_limit,
+                   .traffic_class = envelope.traffic_class},
+                  QpNumber::gsi);
+}
+
+}  // namespace verbena

@@ -1,0 +1,113 @@
+#include "backend/verbs/verbs_transport.hpp"
+
+#include "backend/verbs/host_qp.hpp"
+
+namespace verbena {
+
+VerbsTransport::VerbsTransport(QpPort& qp, const HostServices& host, const HostPd& pd,
+                               const QpSpec& shape)
+    : qp_(qp),
+      host_(host),
+      twin_(host.queues.attach(qp.spec().number, QpAddress(qp.self()))),
+      requester_(qp, host, pd, twin_.get(), shape.max_send_sges),
+      responder_(qp, host.memory, pd, twin_.get(), shape.max_receive_sges) {}
+
+void VerbsTransport::modified(QpFields changed, Reply<Result<>> reply) {
+  const QpAttributes& after = qp_.attributes();
+  if (after.state == QpState::error) return reply({});  // `stop` has seen to it
+  if (after.state == QpState::reset) {
+    requester_.forget();
+    responder_.forget();
+  }
+  if (changed.has(QpField::send_psn)) status_.send_psn = after.send_psn;
+  if (changed.has(QpField::receive_psn)) status_.receive_psn = after.receive_psn;
+
+  requester_.pause();
+  const auto finish = [this, state = after.state, reply = std::move(reply)](const Result<>& done) {
+    finish_change(done ? state : twin_state_);
+    after_news([reply, done] { reply(done); });
+  };
+  host_.device.helper().run([&device = host_.device, twin = twin_, before = twin_state_, after,
+                             changed, answer = on_actor<Result<>>(qp_.self(), finish)] {
+    answer(modify_host_qp(device, twin.get(), before, after, changed));
+  });
+}
+
+void VerbsTransport::finish_change(QpState state) {
+  if (qp_.attributes().state == QpState::error) return;  // it failed meanwhile
+  twin_state_ = std::min(state, QpState::rts);
+  if (state == QpState::sqe || state == QpState::error) twin_state_ = state;
+  if (twin_state_ == QpState::reset || twin_state_ == QpState::error) return;
+  responder_.resume();
+  if (twin_state_ == QpState::rts) requester_.resume();
+}
+
+void VerbsTransport::stop(Stop what, const Fence& fence) {
+  requester_.pause();
+  if (what == Stop::sending) return requester_.forget();
+  responder_.pause();
+  twin_state_ = QpState::error;
+
+  // The QP flushes nothing before `fence` has passed. So a message that the host has acknowledged
+  // to the peer by then still completes with success.
+  const Fence halted = fence_then(qp_.self(), [this, fence] {
+    after_news([this, fence] {
+      requester_.forget();
+      responder_.forget();
+    });
+  });
+  host_.device.helper().run([twin = twin_, halted] { halt_host_qp(twin.get()); });
+}
+
+// Linux rxe fails a responder without an event, so only asking shows it.
+void VerbsTransport::refresh(const Fence& fence) {
+  if (!qp_.can_receive()) return;
+  const auto take = [this, fence](const Result<HostQpState>& state) {
+    if (!state) return;
+    status_ = {state->send_psn, state->receive_psn};
+    if (state->failed) after_news([this, fence] { fail(HostQueue::send, Fault::flushed); });
+  };
+  host_.device.helper().run(
+      [twin = twin_, answer = on_actor<Result<HostQpState>>(qp_.self(), take)] {
+        answer(query_host_qp(twin.get()));
+      });
+}
+
+void VerbsTransport::after_news(std::function<void()> rest) {
+  host_.queues.flush(qp_.spec().number, {.fence = fence_then(qp_.self(), std::move(rest))});
+}
+
+void VerbsTransport::on(HostNews&& news) {
+  for (HostCompletion& completion : news.completions) {
+    const Fault fault = completion.queue == HostQueue::send ? requester_.hear(completion)
+                                                            : responder_.hear(completion);
+    if (fault != Fault::none) fail(completion.queue, fault);
+  }
+  if (news.event) take_event(*news.event);
+  requester_.transmit();
+}
+
+void VerbsTransport::fail(HostQueue queue, Fault fault) {
+  if (qp_.attributes().state == QpState::error) return;
+  if (fault == Fault::flushed) return qp_.fail(Fault::host_failed, AsyncEvent::qp_fatal);
+  // What follows in the same queue is flushed, which is the QP's job.
+  if (queue == HostQueue::send) {
+    requester_.forget();
+    twin_state_ = QpState::sqe;
+    qp_.fail_send(fault);
+  } else {
+    responder_.forget();
+    qp_.fail_receive(fault);
+  }
+}
+
+void VerbsTransport::take_event(AsyncEvent event) {
+  switch (event) {
+    case AsyncEvent::communication_established: return qp_.peer_heard();
+    case AsyncEvent::qp_access_error: return qp_.fail(Fault::remote_access_refused, event);
+    case AsyncEvent::qp_request_error: return qp_.fail(Fault::invalid_request, event);
+    default: return qp_.fail(Fault::host_failed, AsyncEvent::qp_fatal);
+  }
+}
+
+}  // namespace verbena

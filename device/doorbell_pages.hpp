@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include "device/abi.hpp"
+#include "messages/limits.hpp"
+#include "messages/mail.hpp"
+#include "messages/mapping.hpp"
+#include "messages/region.hpp"
+#include "messages/unique_fd.hpp"
+
+namespace verbena {
+
+/// The doorbell BAR as shared memory, which a guest writes with no exit. A later write replaces an
+/// earlier one, so a word says only that its context has rung, and for which queue last.
+class DoorbellPages {
+ public:
+  static Result<std::shared_ptr<const DoorbellPages>> create(const Limits& limits);
+  DoorbellPages(UniqueFd file, Mapping pages) : file_(std::move(file)), pages_(std::move(pages)) {}
+
+  int fd() const { return file_.get(); }
+
+  /// Takes the handle that the context rang last among its QPs, or its SRQs, if it rang any.
+  std::optional<std::uint32_t> take(ContextHandle context, QueueKind kind) const {
+    const std::size_t offset = raw(context) * page_size + raw(kind) * sizeof(std::uint32_t);
+    const std::atomic_ref word(*reinterpret_cast<std::uint32_t*>(&pages_.bytes()[offset]));
+    if (word.load(std::memory_order_relaxed) == 0) return std::nullopt;
+    return word.exchange(0, std::memory_order_acq_rel) & abi::doorbell::handle_mask;
+  }
+
+ private:
+  UniqueFd file_;
+  Mapping pages_;
+};
+
+/// Notices that the guest has moved the tails of a QP or an SRQ, which no overwriting can hide.
+class TailWatch {
+ public:
+  explicit TailWatch(RegionPtr pages)
+      : pages_(std::move(pages)),
+        states_(reinterpret_cast<abi::RingState*>(pages_->runs()[0].start)) {}
+
+  bool touches(std::span<const std::byte> range) const { return pages_->touches(range); }
+
+  /// The next look finds both moved.
+  void forget() { send_tail_ = receive_tail_ = ~0U; }
+  Doorbell look() { return {moved(0, send_tail_), moved(1, receive_tail_)}; }
+
+ private:
+  bool moved(std::size_t ring, std::uint32_t& seen) const {
+    const auto tail = std::atomic_ref(states_[ring].producer_tail).load(std::memory_order_relaxed);
+    return std::exchange(seen, tail) != tail;
+  }
+
+  RegionPtr pages_;
+  abi::RingState* states_;
+  std::uint32_t send_tail_ = 0;
+  std::uint32_t receive_tail_ = 0;
+};
+
+}  // namespace verbena

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <thread>
+
+namespace verbena {
+
+/// Runs first on each thread that the library starts. May be empty.
+using ThreadHook = std::function<void(const std::string& name)>;
+
+/// Starts a named thread that takes none of the host program's asynchronous signals.
+std::thread start_thread(std::string name, const ThreadHook& hook, std::function<void()> work);
+
+}  // namespace verbena
