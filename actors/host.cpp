@@ -53,7 +53,8 @@ Result<std::unique_ptr<DeviceHandle>> Host::create_device(DeviceSettings setting
   if (settings.name.empty()) settings.name = fmt::format("device{}", placement.serial);
   const Log log = log_.named(settings.name);
 
-  auto backend = open_backend(settings.backend, log, thread_hook_);
+  Result<std::unique_ptr<Backend>> backend = std::move(wiring.backend);
+  if (!*backend) backend = open_backend(settings.backend, log, thread_hook_);
   VERBENA_TRY(backend);
   (*backend)->constrain(settings.limits);
   auto doorbells = DoorbellBoard::create(settings.limits);

@@ -46,6 +46,7 @@ class DeviceHandle {
 struct DeviceWiring {
   InterruptWiring interrupts;
   GidCallback gid_changed;
+  std::unique_ptr<Backend> backend;  // if empty, the one that the settings name
 };
 
 /// The actors of one runtime on its executors: the fabric, the stewards, and devices on request.
