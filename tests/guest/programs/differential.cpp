@@ -183,7 +183,8 @@ class Program {
                                 static_cast<int>(responder.qp.state())));
     responder.qp.move_to(IBV_QPS_ERR);
     if (has_receive && !srq_) print_completion("receive", responder.receives.next());
-    // The spec leaves the buffer of a failed receive undefined.
+    // The spec leaves open how much of a failed message lands.
+    if (kind_.flaw == Flaw::no_receive) std::fill_n(arena_.bytes().begin(), arena_size, 0);
     std::fill_n(landing_.bytes().begin() + slot(send), receive.length, 0);
   }
 

@@ -16,6 +16,8 @@ class Case:
     is_quick: bool = False
     # A pattern for the kernel warnings that the case provokes on purpose.
     expected_warnings: str | None = None
+    # The kinds of object that the guest's kernel may keep for itself afterwards.
+    kept_objects: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class Runner:
         session = Session(lab, self._setup)
         started = time.monotonic()
         try:
-            objects = session.objects()
+            objects = session.objects(but=case.kept_objects)
             case.run(session)
             session.await_objects(objects)
             _check_kernel_logs(lab, case)
@@ -88,7 +88,7 @@ class Runner:
         if with_consoles:
             texts += [(f"{g.name}'s kernel", g.console_tail()) for g in session.lab.guests]
         for title, text in texts:
-            print(f"-- {title}\n{last_lines(text, 400 if self._is_verbose else 25)}", flush=True)
+            print(f"-- {title}\n{last_lines(text, 400 if self._is_verbose else 15)}", flush=True)
 
 
 def _check_kernel_logs(lab: Lab, case: Case) -> None:

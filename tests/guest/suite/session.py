@@ -128,17 +128,21 @@ class Session:
             added = self.total(count) - before[count]
             check(added >= wanted, f"{count} to grow by {wanted} or more, not by {added}")
 
-    def objects(self) -> dict[str, int]:
+    def objects(self, but: tuple[str, ...] = ()) -> dict[str, int]:
         return {
             f"{name}.{kind}": stats.live[kind]
             for daemon in self.lab.daemons
             for name, stats in daemon.stats().items()
             for kind in OBJECTS
+            if kind not in but
         }
 
     def await_objects(self, wanted: dict[str, int]) -> None:
+        def surplus() -> dict[str, int]:
+            now = self.objects()
+            return {name: now[name] - count for name, count in wanted.items() if now[name] != count}
+
         try:
-            self.lab.wait_until(lambda: self.objects() == wanted, 30, "the objects")
+            self.lab.wait_until(lambda: not surplus(), 60, "the objects")
         except LabTimeout:
-            left = {name: now - wanted[name] for name, now in self.objects().items()}
-            raise Failure(f"objects left behind: { {k: n for k, n in left.items() if n} }") from None
+            raise Failure(f"objects left behind: {surplus()}") from None

@@ -15,6 +15,7 @@ from . import (
     recovery,
     scenarios,
     storage,
+    verbs_backend,
 )
 
 GROUPS = [
@@ -39,5 +40,12 @@ GROUPS = [
     ),
     Group("small-limits", Settings(guests=1, device=scenarios.SMALL_LIMITS), scenarios.AT_LIMITS),
     Group("large-guest", Settings(guests=1, memory_mib=2048), scenarios.IN_LARGE_GUEST),
+    Group("on-rxe", Settings(guests=2, rxe=frozenset({1, 2})), verbs_backend.ON_RXE, ("verbs",)),
+    Group(
+        "nested",
+        Settings(guests=2, rxe=frozenset({2}), memory_mib=512),
+        verbs_backend.NESTED,
+        ("verbs",),
+    ),
     Group("lab-command", None, lab_command.CASES),
 ]

@@ -13,20 +13,23 @@ RXE_DEPARTURES = [
     ("bad-receive-key", "receive", "local QP operation error", "local protection error"),
     ("short-receive", "receive", "local QP operation error", "local length error"),
     ("short-receive", "send", "remote operation error", "remote invalid request error"),
-    # A refused write with immediate of one packet gives its receive the requester's status.
-    *(
-        (flaw, "receive", "remote access error", "Work Request Flushed Error")
-        for flaw in ("bad-rkey", "rkey-of-other-pd", "remote-overrun", "region-forbids")
-    ),
+]
+
+# The receive behind a refused write with immediate either fails or is flushed, by whether the
+# device had taken it when it found the fault. rxe gives a failed one the requester's status.
+EITHER_WAY = [
+    (flaw, "receive", status, "Work Request Flushed Error")
+    for flaw in ("bad-rkey", "rkey-of-other-pd", "remote-overrun", "region-forbids")
+    for status in ("local access error", "remote access error")
 ]
 FLAWS = 16
 
 
-def _as_the_spec_has_it(line: str) -> str:
+def _rewritten(line: str, rules: list[tuple[str, str, str, str]]) -> str:
     _, flaw, subject, _ = line.split(" ", 3)
-    for known_flaw, known_subject, of_rxe, of_spec in RXE_DEPARTURES:
-        if (flaw, subject) == (known_flaw, known_subject) and line.endswith(of_rxe):
-            return line.removesuffix(of_rxe) + of_spec
+    for known_flaw, known_subject, found, wanted in rules:
+        if (flaw, subject) == (known_flaw, known_subject) and line.endswith(found):
+            return line.removesuffix(found) + wanted
     return line
 
 
@@ -34,10 +37,11 @@ def _compare(session: Session, seeds: int) -> None:
     command = session.scenario("differential", seeds)
     ours, peers = session.start(1, command), session.start(2, command)
     session.finish(ours, peers)
-    expected = [_as_the_spec_has_it(line) for line in peers.lines]
-    differences = [f"\n  Verbena: {a}\n  rxe:     {b}" for a, b in zip(ours.lines, expected) if a != b]
-    if differences or len(ours.lines) != len(expected):
-        raise Failure(f"{len(differences)} lines differ:{''.join(differences[:40])}")
+    actual = [_rewritten(line, EITHER_WAY) for line in ours.lines]
+    expected = [_rewritten(line, EITHER_WAY + RXE_DEPARTURES) for line in peers.lines]
+    if actual != expected:
+        pairs = [f"\n  Verbena: {a}\n  rxe:     {b}" for a, b in zip(actual, expected) if a != b]
+        raise Failure(f"{len(pairs)} of {len(expected)} lines differ:{''.join(pairs[:20])}")
     check(len({line.split()[1] for line in expected}) == FLAWS, "every flaw to have been planted")
 
 

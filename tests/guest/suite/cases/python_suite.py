@@ -23,7 +23,15 @@ RESULT = re.compile(
 
 # Tests that fail on Verbena, or that pass on rxe alone, by their cause in the guest's stock
 # driver or library. docs/compatibility.md explains each.
-EXPLAINED: dict[str, str] = {}
+EXPLAINED = {
+    "no extended QPs": r"skipped '(Extended QP|Create \w+ QP with(out)? extended attrs) is not",
+    "no extended CQs": r"skipped 'Create Extended CQ is not supported'",
+    "no resizing of CQs": r"skipped 'Resize CQ is not supported'",
+    "no memory windows": r"skipped 'Create (MW|memory window of type 3) is not supported'",
+    "no UC": r"skipped 'Create UC QP with(out)? attrs is not supported'",
+    "a depth of 2^32 - 1 becomes 1": r"illegal_caps_max_(send|recv)_wr FAIL",
+    "a QP in RESET is not queried": r"test_query_(rc|ud)_qp FAIL",
+}
 
 
 def _results(output: str) -> dict[str, str]:

@@ -10,7 +10,7 @@ from .pingpong import PORT, pingpong
 
 def _kill_in_mid_transfer(session: Session, program: str, victim: int) -> None:
     idle = session.objects()
-    command = f"{program} -F -x $GID_INDEX -s 65536 -b --run_infinitely"
+    command = f"{program} -F -x $GID_INDEX -s 65536 -b --duration 3600"
     before = session.total("bytes_received")
     jobs = {1: session.serve(1, command, PORT), 2: session.start(2, f"{command} guest1")}
     session.lab.wait_until(
@@ -20,15 +20,7 @@ def _kill_in_mid_transfer(session: Session, program: str, victim: int) -> None:
     )
     check(not jobs[victim].is_done, "the transfer to go on until the kill")
     session.stop(jobs.pop(victim))
-
-    def objects_of_victim(objects: dict[str, int]) -> list[int]:
-        return [count for name, count in objects.items() if name.startswith(f"guest{victim}.")]
-
-    session.lab.wait_until(
-        lambda: objects_of_victim(session.objects()) == objects_of_victim(idle),
-        60,
-        "the device to free the killed program's objects",
-    )
+    session.await_objects({k: n for k, n in idle.items() if k.startswith(f"guest{victim}.")})
     # Only QP1's receive buffers may be left.
     check(session.guest(victim).stats().live["pending_receives"] <= 512, "no pending receive")
     session.stop(jobs.popitem()[1])
@@ -39,7 +31,7 @@ def _reload_driver(session: Session) -> None:
     for _ in range(2):
         session.run(1, "rmmod vmw_pvrdma")
         live = session.guest(1).stats().live
-        left = {kind: n for kind, n in live.items() if n and kind not in ("actors",)}
+        left = {kind: n for kind, n in live.items() if n and kind != "actors"}
         check(not left, f"an empty device without its driver, not {left}")
         session.run(1, "modprobe vmw_pvrdma; lab-port")
     rping(session, "10.77.0.1")

@@ -43,12 +43,13 @@ def _cycles(session: Session, count: int) -> None:
 
 
 def _flat_memory(session: Session) -> None:
-    _cycles(session, 100)
+    # A handle rests for 256 creations before its next use, and its table grows that long.
+    _cycles(session, 300)
     counted, resident = session.total("host_memory_bytes"), _resident_kib(session)
     _cycles(session, 1000)
     check(session.total("host_memory_bytes") <= counted, "the devices' memory not to grow")
     growth = _resident_kib(session) - resident
-    check(growth < 512, f"the daemon's heap to stay flat, not to grow by {growth} KiB")
+    check(growth < 256, f"the daemon's heap to stay flat, not to grow by {growth} KiB")
 
 
 def _resident_kib(session: Session) -> int:
@@ -70,7 +71,11 @@ CASES = [
     Case("reconnect", partial(_cycles, count=20), is_quick=True),
     Case("1000-cycles", _flat_memory),
     Case("1000-qps", _many_qps),
-    Case("srq-limits", partial(_alone, name="srq-limits", payload=4096 * 16)),
+    Case(
+        "srq-limits",
+        partial(_alone, name="srq-limits", payload=4096 * 16),
+        expected_warnings="shared receive queue size invalid",
+    ),
 ]
 
 # The driver logs each command that the device refuses.

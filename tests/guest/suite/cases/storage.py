@@ -72,4 +72,8 @@ def _nfs(session: Session) -> None:
     _round_trip(session, NFS_SERVER, NFS_CLIENT, "/run/export/file", "rpc.nfsd 0")
 
 
-CASES = [Case("nvme", _nvme, is_quick=True), Case("nfs", _nfs)]
+CASES = [
+    # NVMe takes its CQs from a pool that the kernel keeps for as long as the device.
+    Case("nvme", _nvme, is_quick=True, kept_objects=("cqs", "actors")),
+    Case("nfs", _nfs),
+]
