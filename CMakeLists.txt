@@ -17,6 +17,7 @@ add_subdirectory(actors)
 add_subdirectory(adapter)
 add_subdirectory(adapter/vfio_user)
 add_subdirectory(tools)
+add_subdirectory(packaging)
 
 if(VERBENA_TESTS)
   enable_testing()

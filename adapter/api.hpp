@@ -11,18 +11,24 @@
 
 #include "actors/host.hpp"
 #include "actors/runtime/worker_pool.hpp"
+#include "adapter/attached_device.hpp"
+#include "adapter/control/server.hpp"
 #include "adapter/verbena.h"
 #include "config/keys.hpp"
 
 struct verbena_runtime {
   std::unique_ptr<verbena::WorkerPool> workers;
   std::unique_ptr<verbena::Host> host;
+  std::unique_ptr<verbena::control::Server> control;  // may be null
+  verbena::ThreadHook thread_started;
   std::atomic<std::size_t> devices{0};
 };
 
 struct verbena_device {
   verbena_runtime* runtime = nullptr;
+  // One of these two.
   std::unique_ptr<verbena::DeviceHandle> handle;
+  std::unique_ptr<verbena::AttachedDevice> attached;
 };
 
 namespace verbena::api {
@@ -50,7 +56,9 @@ verbena_status call(Body body) noexcept {
 /// The same for a function that waits for the workers.
 template <class Body>
 verbena_status waiting_call(Body body) noexcept {
-  if (Worker::inside()) return refuse(VERBENA_WRONG_THREAD, "a callback cannot wait for workers");
+  if (Worker::inside() || AttachedDevice::inside()) {
+    return refuse(VERBENA_WRONG_THREAD, "a callback cannot wait for workers");
+  }
   return call(body);
 }
 
@@ -75,6 +83,24 @@ template <class Start>
 void await_fence(Start start) {
   await<bool>(
       [&](Reply<bool> reply) { start(Fence([reply = std::move(reply)] { reply(true); })); });
+}
+
+/// Makes a call of an attached device, and blocks until it is done.
+template <class Method, class... Args>
+Result<std::uint64_t> await_attached(const verbena_device* device, Method method, Args&&... args) {
+  return await<Result<std::uint64_t>>([&](Reply<Result<std::uint64_t>> reply) {
+    std::invoke(method, *device->attached, std::forward<Args>(args)..., std::move(reply));
+  });
+}
+
+inline Result<> without_value(const Result<std::uint64_t>& outcome) {
+  return outcome.map([](std::uint64_t) {});
+}
+
+inline AttachedDevice::Done calling_back(verbena_done done, void* opaque) {
+  return [=](const Result<std::uint64_t>& outcome) {
+    done(opaque, status_of(without_value(outcome)), outcome.value_or(0));
+  };
 }
 
 /// A caller's struct that begins with its size, with the fields that the caller lacks set to zero.

@@ -86,8 +86,12 @@ verbena_status verbena_device_create(verbena_runtime* runtime, const verbena_dev
     VERBENA_TRY(wiring);
 
     auto made = std::make_unique<verbena_device>();
+    control::DeviceLabel label{.backend = find_key(device_keys(), "backend")->print(*settings),
+                               .fabric = settings->fabric};
     auto handle = runtime->host->create_device(std::move(*settings), std::move(*wiring));
     VERBENA_TRY(handle);
+    label.name = (*handle)->name();
+    if (runtime->control) runtime->control->roster().add(std::move(label), (*handle)->adapter());
     *made = {runtime, std::move(*handle)};
     ++runtime->devices;
     *device = made.release();
@@ -95,11 +99,37 @@ verbena_status verbena_device_create(verbena_runtime* runtime, const verbena_dev
   });
 }
 
+verbena_status verbena_device_attach(verbena_runtime* runtime, const char* socket,
+                                     const verbena_device_config* config, verbena_device** device) {
+  return waiting_call([&]() -> Result<> {
+    VERBENA_TRY(given(runtime, "runtime"));
+    VERBENA_TRY(given(socket, "socket"));
+    VERBENA_TRY(given(device, "device"));
+    auto ours = read_config(config);
+    VERBENA_TRY(ours);
+    if (ours->setting_count > 0) return failure("an attached device's settings are the daemon's");
+    auto wiring = wiring_for(*ours, {});
+    VERBENA_TRY(wiring);
+
+    auto attached =
+        AttachedDevice::attach(socket, std::move(wiring->interrupts), runtime->thread_started);
+    VERBENA_TRY(attached);
+    *device = new verbena_device{.runtime = runtime, .attached = std::move(*attached)};
+    ++runtime->devices;
+    return {};
+  });
+}
+
 verbena_status verbena_device_destroy(verbena_device* device) {
   return waiting_call([&]() -> Result<> {
     if (device == nullptr) return {};
-    await_fence([&](Fence fence) { device->handle->adapter().send(Destroy{std::move(fence)}); });
+    if (device->handle) {
+      await_fence([&](Fence fence) { device->handle->adapter().send(Destroy{std::move(fence)}); });
+    }
     verbena_runtime* runtime = device->runtime;
+    if (device->handle && runtime->control) {
+      runtime->control->roster().remove(device->handle->adapter());
+    }
     delete device;
     --runtime->devices;
     return {};
@@ -109,6 +139,7 @@ verbena_status verbena_device_destroy(verbena_device* device) {
 verbena_status verbena_device_reset(verbena_device* device) {
   return waiting_call([&]() -> Result<> {
     VERBENA_TRY(given(device, "device"));
+    if (device->attached) return without_value(await_attached(device, &AttachedDevice::reset));
     await_fence([&](Fence fence) { device->handle->adapter().send(Reset{std::move(fence)}); });
     return {};
   });
@@ -118,7 +149,11 @@ verbena_status verbena_device_reset_async(verbena_device* device, verbena_done d
   return call([&]() -> Result<> {
     VERBENA_TRY(given(device, "device"));
     VERBENA_TRY(given(done, "done"));
-    device->handle->adapter().send(Reset{Fence([=] { done(opaque, VERBENA_OK, 0); })});
+    if (device->attached) {
+      device->attached->reset(calling_back(done, opaque));
+    } else {
+      device->handle->adapter().send(Reset{Fence([=] { done(opaque, VERBENA_OK, 0); })});
+    }
     return {};
   });
 }
@@ -129,6 +164,9 @@ verbena_status verbena_interrupt_set_eventfd(verbena_device* device, uint32_t ve
     if (vector >= VERBENA_VECTOR_COUNT) return failure("there is no vector {}", vector);
     auto copy = duplicate_eventfd(fd);
     VERBENA_TRY(copy);
+    if (device->attached) {
+      return without_value(await_attached(device, &AttachedDevice::set_eventfd, vector, *copy));
+    }
     await_fence([&](Fence fence) {
       device->handle->adapter().send(SetInterruptFd{vector, std::move(*copy), std::move(fence)});
     });
@@ -141,9 +179,14 @@ verbena_status verbena_device_stats(verbena_device* device, verbena_stats* stats
     VERBENA_TRY(given(device, "device"));
     VERBENA_TRY(given(stats, "stats"));
     if (stats->size < sizeof stats->size) return failure("the size of stats is not set");
-    verbena_stats ours = stats_of(await<DeviceReport>([&](Reply<DeviceReport> reply) {
-      device->handle->adapter().send(inspect_then<DeviceReport>(std::move(reply)));
-    }));
+    verbena_stats ours{};
+    if (device->attached) {
+      VERBENA_TRY(await_attached(device, &AttachedDevice::read_stats, ours));
+    } else {
+      ours = stats_of(await<DeviceReport>([&](Reply<DeviceReport> reply) {
+        device->handle->adapter().send(inspect_then<DeviceReport>(std::move(reply)));
+      }));
+    }
     ours.size = stats->size;
     std::memcpy(stats, &ours, std::min(stats->size, sizeof ours));
     return {};

@@ -33,10 +33,12 @@ Result<> check_request(const Request& request) {
 }
 
 /// Doorbells read as zero, and only whole words ring.
-void access_doorbells(const Request& request) {
-  if (request.written && request.size == sizeof(std::uint32_t)) {
-    request.device->handle->ring(request.offset, static_cast<std::uint32_t>(*request.written));
-  }
+Result<> access_doorbells(const Request& request) {
+  if (!request.written || request.size != sizeof(std::uint32_t)) return {};
+  const auto word = static_cast<std::uint32_t>(*request.written);
+  if (request.device->attached) return request.device->attached->ring(request.offset, word);
+  request.device->handle->ring(request.offset, word);
+  return {};
 }
 
 void send_request(const Request& request, Reply<std::uint64_t> reply) {
@@ -53,8 +55,13 @@ verbena_status access_and_wait(const Request& request, std::uint64_t* value) {
     VERBENA_TRY(check_request(request));
     VERBENA_TRY(given(value, "value"));
     if (request.bar == VERBENA_BAR_DOORBELLS) {
-      access_doorbells(request);
+      VERBENA_TRY(access_doorbells(request));
       *value = 0;
+    } else if (request.device->attached) {
+      auto read = await_attached(request.device, &AttachedDevice::access, request.bar,
+                                 request.offset, request.size, request.written);
+      VERBENA_TRY(read);
+      *value = *read;
     } else {
       *value = await<std::uint64_t>(std::bind_front(send_request, request));
     }
@@ -68,8 +75,11 @@ verbena_status access_and_call_back(const Request& request, verbena_done done, v
     VERBENA_TRY(check_request(request));
     VERBENA_TRY(given(done, "done"));
     if (request.bar == VERBENA_BAR_DOORBELLS) {
-      access_doorbells(request);
+      VERBENA_TRY(access_doorbells(request));
       done(opaque, VERBENA_OK, 0);
+    } else if (request.device->attached) {
+      request.device->attached->access(request.bar, request.offset, request.size, request.written,
+                                       calling_back(done, opaque));
     } else {
       send_request(request, [=](std::uint64_t value) { done(opaque, VERBENA_OK, value); });
     }
@@ -85,7 +95,13 @@ using namespace verbena::api;
 
 uint64_t verbena_bar_size(const verbena_device* device, uint32_t bar) {
   if (device == nullptr || bar >= VERBENA_BAR_COUNT) return 0;
+  if (device->attached) return device->attached->bar_size(bar);
   return bar_sizes(device->handle->limits())[bar];
+}
+
+int verbena_doorbell_fd(const verbena_device* device) {
+  if (device == nullptr) return -1;
+  return device->attached ? device->attached->doorbell_fd() : device->handle->doorbell_fd();
 }
 
 verbena_status verbena_config_read(verbena_device* device, uint32_t offset, uint32_t size,

@@ -22,6 +22,14 @@ ThreadHook thread_hook_for(const verbena_runtime_config& config) {
   return [config](const std::string& name) { config.thread_started(config.opaque, name.c_str()); };
 }
 
+Result<> open_control_socket(verbena_runtime& runtime, const std::string& path, const Log& log) {
+  if (path.empty() || path == "off") return {};
+  auto server = control::Server::start(path, runtime.host->stewards(), runtime.thread_started, log);
+  VERBENA_TRY(server);
+  runtime.control = std::move(*server);
+  return {};
+}
+
 }  // namespace
 
 verbena_status refuse(verbena_status status, std::string_view cause) noexcept {
@@ -51,8 +59,14 @@ verbena_status verbena_runtime_create(const verbena_runtime_config* config,
 
     auto made = std::make_unique<verbena_runtime>();
     made->workers = std::move(*workers);
-    made->host =
-        std::make_unique<Host>(made->workers->executors(), log_for(*ours, settings->log_level));
+    made->thread_started = thread_hook_for(*ours);
+    const Log log = log_for(*ours, settings->log_level);
+    made->host = std::make_unique<Host>(made->workers->executors(), log, settings->spin,
+                                        made->thread_started);
+    if (const auto opened = open_control_socket(*made, settings->control_socket, log); !opened) {
+      verbena_runtime_destroy(made.release());
+      return tl::unexpected(opened.error());
+    }
     *runtime = made.release();
     return {};
   });
@@ -64,6 +78,7 @@ verbena_status verbena_runtime_destroy(verbena_runtime* runtime) {
     if (runtime->devices > 0) {
       return failure("the runtime still has {} devices", runtime->devices.load());
     }
+    runtime->control.reset();
     await_fence([&](const Fence& fence) { runtime->host->shut_down(fence); });
     runtime->workers->stop();
     delete runtime;

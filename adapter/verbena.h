@@ -127,6 +127,18 @@ VERBENA_API verbena_status verbena_device_create(verbena_runtime* runtime,
                                                  const verbena_device_config* config,
                                                  verbena_device** device);
 
+/* [waits] Like verbena_device_create, for the device that `verbena serve` has at `socket`, so that
+ * guests in different processes reach each other with one copy. It differs in these ways:
+ *   - Its settings, log and GID events are the daemon's: `config` must have no settings, and
+ *     `gid_changed` is never called. Other callbacks run on one more thread of the library.
+ *   - Memory is mapped by descriptor only.
+ *   - A doorbell is a write to the socket, which waits if the daemon is far behind. One that arms
+ *     a CQ takes a lock, and waits for the daemon's answer.
+ *   - Once the daemon has ended, or kept silent for 30 s, calls fail with VERBENA_SYSTEM_ERROR. */
+VERBENA_API verbena_status verbena_device_attach(verbena_runtime* runtime, const char* socket,
+                                                 const verbena_device_config* config,
+                                                 verbena_device** device);
+
 /* [waits] Ends the device. Once it returns, guest memory is left alone and no callback runs. */
 VERBENA_API verbena_status verbena_device_destroy(verbena_device* device);
 
@@ -173,6 +185,11 @@ VERBENA_API verbena_status verbena_bar_read(verbena_device* device, uint32_t bar
  * may ring a doorbell at any time. [waits] on the others. */
 VERBENA_API verbena_status verbena_bar_write(verbena_device* device, uint32_t bar, uint64_t offset,
                                              uint32_t size, uint64_t value);
+
+/* [any] With the setting doorbells=poll, a file that holds VERBENA_BAR_DOORBELLS; otherwise -1. It
+ * stays the device's. Map it shared into the guest from offset 4096 to the BAR's end, and user
+ * programs ring with no exit. The first page is the guest kernel's, and must stay trapped. */
+VERBENA_API int verbena_doorbell_fd(const verbena_device* device);
 
 /* ---- The forms that call back ----
  * [any] Each does what its namesake does, in the order of the calls. If it returns VERBENA_OK,

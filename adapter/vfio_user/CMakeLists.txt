@@ -1,3 +1,4 @@
+# The server. The client, and the framing that both use, are part of libverbena.
 verbena_layer(vfio_user
-  SOURCES channel.cpp dma_windows.cpp framer.cpp server.cpp session.cpp truncation.cpp
+  SOURCES dma_windows.cpp server.cpp session.cpp truncation.cpp
   USES adapter messages)

@@ -68,6 +68,16 @@ struct RegionInfo {
   std::uint64_t size, offset;
 };
 
+/// The capability that follows a RegionInfo if only one part of the region may be mapped.
+struct SparseMmap {
+  std::uint16_t id = VFIO_REGION_INFO_CAP_SPARSE_MMAP;
+  std::uint16_t version = 1;
+  std::uint32_t next = 0;
+  std::uint32_t areas = 1;
+  std::uint32_t reserved = 0;
+  std::uint64_t offset, size;
+};
+
 struct RegionIoFds {
   std::uint32_t argsz, flags, index, count;
 };

@@ -11,6 +11,8 @@ namespace {
 constexpr std::uint64_t shared_region_low_register = 0x04;
 constexpr std::uint64_t shared_region_high_register = 0x08;
 
+constexpr std::uint64_t kernel_doorbell_bytes = 4096;
+
 /// How much of a long access goes to the device at once. VMMs read config space whole.
 std::uint32_t access_step(std::uint32_t region, std::uint64_t offset, std::size_t left) {
   std::uint32_t step = region == VFIO_PCI_CONFIG_REGION_INDEX ? 4 : 8;
@@ -134,7 +136,20 @@ Result<> Session::describe_region(const RegionInfo& request, const Message&) {
   VERBENA_TRY(check_index("region", request.index, VFIO_PCI_NUM_REGIONS));
   RegionInfo info{.argsz = sizeof info, .index = request.index, .size = region_size(request.index)};
   if (info.size > 0) info.flags = VFIO_REGION_INFO_FLAG_READ | VFIO_REGION_INFO_FLAG_WRITE;
+  const int file = request.index == VERBENA_BAR_DOORBELLS ? verbena_doorbell_fd(device_) : -1;
+  if (file >= 0) info.argsz += sizeof(SparseMmap);
+  // A VMM with no room for the capability asks again. Until then it must not think that it may
+  // map the whole BAR, and QEMU refuses the capability's flag without the capability.
+  if (file < 0 || request.argsz < info.argsz) {
+    reply_.add(info);
+    return {};
+  }
+  info.flags |= VFIO_REGION_INFO_FLAG_MMAP | VFIO_REGION_INFO_FLAG_CAPS;
+  info.cap_offset = sizeof info;
   reply_.add(info);
+  reply_.add(
+      SparseMmap{.offset = kernel_doorbell_bytes, .size = info.size - kernel_doorbell_bytes});
+  reply_.fd = file;
   return {};
 }
 

@@ -49,10 +49,7 @@ std::vector<Needs> needs_of(const std::set<std::string>& backends) {
        "pipe2 dup2 stat lstat readlink getdents getdents64 getrlimit prlimit64 nanosleep ioctl"
 #endif
       },
-      {"roce",
-       {CAP_NET_RAW, CAP_NET_ADMIN},
-       {AF_PACKET, AF_NETLINK, AF_INET, AF_INET6},
-       "ioctl sendmmsg recvmmsg"},
+      {"roce", {CAP_NET_RAW, CAP_NET_ADMIN}, {AF_PACKET, AF_NETLINK}, "ioctl sendmmsg recvmmsg"},
       // libibverbs loads its providers, reads sysfs, and opens device files for writing.
       {"verbs",
        {CAP_IPC_LOCK, CAP_NET_ADMIN},

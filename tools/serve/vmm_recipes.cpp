@@ -48,7 +48,7 @@ std::string qemu_arguments(const ServedDevice& device) {
   return fmt::format(R"(# {}
 -machine q35,memory-backend=ram \
 -object memory-backend-memfd,id=ram,size=2G,share=on \
--netdev bridge,id=rdma,br=virbr0 \
+-netdev socket,id=rdma,mcast=239.255.47.91:4790,localaddr=127.0.0.1 \
 -device vmxnet3,netdev=rdma,mac={},addr=10.0,multifunction=on,romfile= \
 -device {}
 )",

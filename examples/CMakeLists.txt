@@ -1,0 +1,11 @@
+# A project of its own, built against the installed library.
+cmake_minimum_required(VERSION 3.16)
+project(two_devices LANGUAGES C)
+
+find_package(Verbena 0.1 REQUIRED)
+
+add_executable(two_devices two_devices.c guest.c)
+target_link_libraries(two_devices PRIVATE Verbena::verbena)
+
+add_executable(two_devices_static two_devices.c guest.c)
+target_link_libraries(two_devices_static PRIVATE Verbena::static)

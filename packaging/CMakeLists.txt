@@ -1,0 +1,6 @@
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+include(libraries.cmake)
+include(install.cmake)
+include(deb.cmake)

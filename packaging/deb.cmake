@@ -1,0 +1,28 @@
+# The target `deb` writes verbena_VERSION_ARCH.deb into the build folder.
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CPACK_PACKAGE_CONTACT "The Verbena project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "paravirtual RDMA device for virtual machines")
+set(CPACK_PACKAGE_DESCRIPTION
+"Verbena gives a guest a PVRDMA device, with or without RDMA hardware. This
+package has the vfio-user server, the library for VMMs with its header, and a
+lab that runs RDMA programs in stock Linux guests.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION net)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+
+# The lab's needs are the first paragraph of the list that scripts/setup installs.
+file(READ ${PROJECT_SOURCE_DIR}/scripts/packages.txt packages)
+string(FIND "${packages}" "\n\n" paragraph_end)
+string(SUBSTRING "${packages}" 0 ${paragraph_end} packages)
+string(REGEX REPLACE "#[^\n]*\n" "" packages "${packages}")
+string(REPLACE "\n" ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS "${packages}")
+
+include(CPack)
+
+add_custom_target(deb COMMAND ${CMAKE_CPACK_COMMAND} --config ${CPACK_OUTPUT_CONFIG_FILE} VERBATIM)
+add_dependencies(deb verbena verbena_shared verbena_static)
