@@ -27,3 +27,22 @@ endfunction()
 
 add_subdirectory(guest)
 verbena_test(mux SOURCES mux/router_test.cpp mux/socket_test.cpp LINKS verbena_mux)
+add_subdirectory(conformance)
+add_subdirectory(backend)
+verbena_test(actors
+  SOURCES actors/command_test.cpp actors/limit_test.cpp actors/ring_test.cpp actors/scale_test.cpp
+  LINKS verbena_fixture verbena_local_site)
+verbena_test(adapter SOURCES adapter/api_test.cpp adapter/pci_test.cpp
+  LINKS verbena_fixture verbena_local_site)
+verbena_test(config SOURCES config/file_test.cpp config/keys_test.cpp LINKS verbena_config)
+verbena_test(serve
+  SOURCES serve/attach_test.cpp serve/command_test.cpp serve/daemon_process.cpp
+          serve/line_writer_test.cpp serve/protocol_test.cpp serve/sandbox_test.cpp
+          serve/vmm_loss_test.cpp
+  LINKS verbena_tools)
+add_dependencies(test_serve verbena)
+add_subdirectory(install)
+verbena_test(device
+  SOURCES device/doorbell_test.cpp device/memory_test.cpp device/ring_test.cpp device/wqe_test.cpp
+  LINKS verbena_device)
+add_subdirectory(sim)
