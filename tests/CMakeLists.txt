@@ -2,6 +2,9 @@ find_package(Catch2 2.13 REQUIRED)
 
 # Test code is built for a quick compile; what it tests is optimised.
 add_compile_options(-O0)
+if(VERBENA_SANITIZE MATCHES fuzzer-no-link)
+  add_compile_options(-fno-sanitize=fuzzer-no-link)
+endif()
 # Programs and libraries share one precompiled header, so they must agree on this flag.
 set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
 add_compile_options(-fPIC)
@@ -46,3 +49,4 @@ verbena_test(device
   SOURCES device/doorbell_test.cpp device/memory_test.cpp device/ring_test.cpp device/wqe_test.cpp
   LINKS verbena_device)
 add_subdirectory(sim)
+add_subdirectory(fuzz)

@@ -1,0 +1,147 @@
+// What a scenario does to its guests in mid-traffic.
+
+#include <sys/mman.h>
+
+#include "tests/sim/scenario.hpp"
+#include "tests/sim/violation.hpp"
+
+namespace verbena::sim {
+namespace {
+
+void protect(const driver::Ram& ram, int protection) {
+  require(::mprotect(ram.bytes().data(), ram.bytes().size(), protection) == 0, "mprotect failed");
+}
+
+}  // namespace
+
+void Scenario::have_mishap(End& end) {
+  Node& node = *end.node;
+  switch (dice_.below(16)) {
+    case 0: return reset_qp(end);
+    case 1: return destroy_qp(end);
+    case 2: return flush_qp(end);
+    case 3: return at_both_ends(end, &Scenario::destroy_qp);
+    case 4: return at_both_ends(end, &Scenario::flush_qp);
+    case 5:
+      // Datagrams that lose their region take their QP to SQE, which this may leave unawares.
+      for (std::uint32_t count = dice_.below(4); count > 0; --count) post_send(end);
+      replace_area(end);
+      if (end.open) (void)end.qp->move_to(QpState::rts);
+      return;
+    case 6: return dice_.one_in(2) ? unmap_buffers(node) : reboot(node);
+    case 7:
+      note("crash an actor", end);
+      damage(node);
+      return scheduler_.crash_next(node.bus->family());
+    case 8:
+    case 9:
+    case 10:
+      note("drain or resume", end);
+      if (end.open) (void)end.qp->move_to(dice_.one_in(4) ? QpState::sqd : QpState::rts);
+      return;
+    case 11:
+      // One end starts again, and the other does not know.
+      reset_qp(end);
+      if (end.qp) open(end);
+      return post_send(end);
+    default: connect(*end.connection); return post_send(end);
+  }
+}
+
+void Scenario::reset_qp(End& end) {
+  if (!end.qp) return;
+  note("reset", end);
+  end.connection->disturbed = true;
+  driver::must(end.qp->move_to(QpState::reset));
+  end.forget_work();
+}
+
+void Scenario::destroy_qp(End& end) {
+  if (!end.qp) return;
+  note("destroy", end);
+  end.connection->disturbed = true;
+  driver::must(end.qp->destroy());
+  end.forget_work();
+  end.qp.reset();
+}
+
+void Scenario::flush_qp(End& end) {
+  if (!end.open) return;
+  note("flush", end);
+  end.connection->disturbed = true;
+  driver::must(end.qp->move_to(QpState::error));
+  require((!end.awaits_send() && end.receives.empty()) || end.node->cq_has_failed(),
+          "the error state left requests unflushed");
+}
+
+void Scenario::at_both_ends(End& end, void (Scenario::*action)(End&)) {
+  if (end.peer->node != end.node) scheduler_.meanwhile = [&] { (this->*action)(*end.peer); };
+  (this->*action)(end);
+  scheduler_.meanwhile = nullptr;
+}
+
+void Scenario::replace_area(End& end) {
+  note("replace the region", end);
+  end.connection->disturbed = true;
+  if (end.area) end.area->deregister();
+  register_area(end);
+  if (end.open) end.area->lend_to_peer();
+}
+
+void Scenario::damage(Node& node) {
+  node.damaged = true;
+  for (End* end : node.ends) end->connection->disturbed = true;
+}
+
+void Scenario::unmap_buffers(Node& node) {
+  note("unmap the buffers", *node.ends.front());
+  damage(node);
+  node.bus->unmap(*node.buffers);
+  node.srq_area->lose();
+  for (End* end : node.ends) {
+    if (end->area) end->area->lose();
+  }
+  pause();
+  driver::must(node.bus->map(*node.buffers));
+}
+
+// The rings are out of reach for a while, so a late touch of one is a crash.
+void Scenario::reboot(Node& node) {
+  note("reboot", *node.ends.front());
+  damage(node);
+  const driver::Ram& ram = node.guest->ram();
+  const bool by_unmap = dice_.one_in(3);
+  if (by_unmap) {
+    node.bus->unmap(ram);
+    node.running = false;
+  } else {
+    dice_.one_in(2) ? node.bus->reset()
+                    : node.guest->write(abi::Register::control, raw(abi::Control::reset));
+    forget_objects(node);
+  }
+  protect(ram, PROT_NONE);
+  pause();
+  protect(ram, PROT_READ | PROT_WRITE);
+  if (by_unmap) driver::must(node.bus->map(ram));
+  driver::must(node.guest->probe());
+  if (by_unmap) forget_objects(node);
+  scheduler_.crash_next(nullptr);
+  boot(node);
+}
+
+void Scenario::forget_objects(Node& node) {
+  node.running = false;
+  node.guest->forget_objects();
+  for (End* end : node.ends) {
+    end->forget_work();
+    end->qp.reset();
+    if (end->area) std::exchange(end->area, nullptr)->lose();
+  }
+  std::exchange(node.srq_area, nullptr)->lose();
+  node.srq_receives.clear();
+  node.srq.reset();
+  node.process.reset();
+  node.bus->take_interrupt(abi::Vector::completion);
+}
+
+}  // namespace verbena::sim

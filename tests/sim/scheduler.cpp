@@ -1,0 +1,134 @@
+#include "tests/sim/scheduler.hpp"
+
+#include <fmt/format.h>
+
+#include "messages/interfaces.hpp"
+#include "messages/letter.hpp"
+#include "tests/sim/violation.hpp"
+
+namespace verbena::sim {
+
+using namespace std::chrono_literals;
+
+class Scheduler::SimulatedWorker final : public Executor {
+ public:
+  SimulatedWorker(Scheduler& scheduler, WorkerId id) : Executor(id), scheduler_(scheduler) {}
+
+  void post(Letter& letter) override {
+    cell_of(letter).count_queued();
+    scheduler_.launch(&letter, cell_of(letter));
+  }
+  void defer(Cell& cell) override { scheduler_.launch(nullptr, cell); }
+  Watch watch(Cell& /*cell*/, int /*fd*/, std::uint32_t /*events*/) override {
+    throw std::logic_error("a simulation has no descriptors");
+  }
+  TimePoint now() const override { return scheduler_.now(); }
+
+  TimePoint busy_until;
+
+ private:
+  Scheduler& scheduler_;
+};
+
+Scheduler::Scheduler(std::uint32_t workers, std::uint64_t seed, std::uint32_t stall_one_in)
+    : dice_(seed), stall_one_in_(stall_one_in) {
+  for (std::uint32_t index = 0; index < workers; ++index) {
+    workers_.push_back(std::make_unique<SimulatedWorker>(*this, WorkerId{index}));
+  }
+}
+
+Scheduler::~Scheduler() = default;
+
+std::vector<Executor*> Scheduler::executors() const {
+  std::vector<Executor*> executors;
+  executors.reserve(workers_.size());
+  for (const auto& worker : workers_) executors.push_back(worker.get());
+  return executors;
+}
+
+Duration Scheduler::draw_delay(Duration usual) {
+  const bool stalls = stall_one_in_ != 0 && dice_.one_in(stall_one_in_);
+  return Duration(1 + dice_.below(usual.count())) * (stalls ? 1000 : 1);
+}
+
+void Scheduler::launch(Letter* letter, Cell& receiver) {
+  // Any vCPU may be the one that announces doorbells, and a timer has no sender.
+  const bool keeps_order = letter != nullptr && letter->type() != typeid(DoorbellsRung) &&
+                           letter->type() != typeid(Wake);
+  TimePoint due = (running_ ? handler_end_ : now_) + draw_delay(4us);
+  for (const Travelling& ahead : travelling_) {
+    if (keeps_order && ahead.keeps_order && ahead.sender == running_ &&
+        ahead.receiver.get() == &receiver) {
+      due = std::max(due, ahead.due);
+    }
+  }
+  travelling_.push_back({due, letter, running_,
+                         std::static_pointer_cast<Cell>(receiver.shared_from_this()), keeps_order});
+}
+
+bool Scheduler::carries(const std::type_info& message) const {
+  return std::any_of(travelling_.begin(), travelling_.end(), [&](const Travelling& each) {
+    return each.letter != nullptr && each.letter->type() == message;
+  });
+}
+
+TimePoint Scheduler::start_of(const Travelling& item) const {
+  return std::max(item.due, workers_[raw(item.receiver->worker())]->busy_until);
+}
+
+bool Scheduler::step(TimePoint limit) {
+  const auto next = std::min_element(
+      travelling_.begin(), travelling_.end(), [this](const Travelling& a, const Travelling& b) {
+        return std::pair(start_of(a), a.due) < std::pair(start_of(b), b.due);
+      });
+  const TimePoint start = next == travelling_.end() ? TimePoint::max() : start_of(*next);
+  TimePoint timer = TimePoint::max();
+  for (const auto& worker : workers_) timer = std::min(timer, worker->next_timer().value_or(timer));
+
+  now_ = std::max(now_, std::min({start, timer, limit}));
+  if (std::min(start, timer) > limit) return false;
+  if (timer <= start) {
+    for (const auto& worker : workers_) worker->fire_timers(now_);
+    return true;
+  }
+  const Travelling item = std::move(*next);
+  travelling_.erase(next);
+  deliver(item);
+  if (after_step) after_step();
+  return true;
+}
+
+void Scheduler::deliver(const Travelling& item) {
+  Cell& cell = *item.receiver;
+  const std::string_view name = item.letter != nullptr ? item.letter->type().name() : "turn";
+  ++steps_;
+  digest_ = (digest_ * 31 + name.size()) * 1'000'003 + now_.time_since_epoch().count();
+  if (tracing) {
+    fmt::print("{:>12} ns  worker {}  {} -> {}  {}\n", now_.time_since_epoch().count(),
+               raw(cell.worker()), fmt::ptr(item.sender.get()), fmt::ptr(&cell), name);
+  }
+
+  handler_end_ = workers_[raw(cell.worker())]->busy_until = now_ + draw_delay(1us);
+  running_ = item.receiver;
+  item.letter != nullptr ? Cell::deliver(*item.letter) : cell.resume();
+  if (cell.family().get() == doomed_ && dice_.one_in(4)) {
+    doomed_ = nullptr;
+    cell.crash(injected_crash);
+  }
+  running_.reset();
+}
+
+bool Scheduler::run_until(const std::function<bool()>& done, Duration patience) {
+  if (meanwhile) std::exchange(meanwhile, nullptr)();
+  const TimePoint limit = now_ + patience;
+  while (!done()) {
+    if (!step(limit)) return false;
+  }
+  return true;
+}
+
+void Scheduler::run_for(Duration time) {
+  run_until([] { return false; }, time);
+}
+
+}  // namespace verbena::sim
