@@ -11,8 +11,11 @@ struct Traits {
   bool fast_registration = true;
   /// Errors carry Verbena's vendor codes and events, as they do unless a host NIC is the judge.
   bool own_responder = true;
-  /// A GID is only a name: guests may take any, and the third guest and the fabrics exist.
+  /// A GID is only a name: guests may take any.
   bool any_address = true;
+  /// The guests share a runtime and nothing else, so its fabrics alone decide who holds a GID and
+  /// who reaches whom.
+  bool one_runtime = any_address;
   /// Divides the size of the heavy cases, and multiplies every patience.
   std::uint32_t slowness = 1;
 };
@@ -27,7 +30,7 @@ class Site {
  public:
   virtual ~Site() = default;
 
-  /// Boots guest 0 or 1 (any number, with `any_address`), having added the backend's settings to
+  /// Boots guest 0 or 1 (any number, with `one_runtime`), having added the backend's settings to
   /// `options`, and its MAC and its two addresses. Throws on failure.
   virtual std::unique_ptr<driver::Machine> boot(unsigned index, driver::MachineOptions options) = 0;
 };
