@@ -149,6 +149,12 @@ abi::Cqe encode_completion(const Completion& completion, QpHandle qp, ContextHan
     flags |= (completion.has_invalidated_key ? abi::cqe_invalidate : 0) |
              (completion.has_network_header ? abi::cqe_network_type : 0);
   }
+  // The provider drops the network type. Mellanox NICs also give it in place of the service
+  // level, and UCX discards each IPv4 datagram that does not have a 2 there.
+  std::uint8_t service_level = 0;
+  if (context != ContextHandle::kernel && completion.has_network_header) {
+    service_level = completion.network == NetworkType::ipv4 ? 2 : 1;
+  }
   return {.wr_id = completion.wr_id,
           .qp = raw(qp),
           .opcode = raw(completion.opcode),
@@ -158,6 +164,7 @@ abi::Cqe encode_completion(const Completion& completion, QpHandle qp, ContextHan
           .src_qp = raw(completion.source),
           .wc_flags = flags,
           .vendor_err = raw(completion.fault),
+          .sl = service_level,
           .port_num = abi::port,
           .network_hdr_type = raw(completion.network)};
 }
