@@ -23,6 +23,12 @@ bool Bus::wait_until(const std::function<bool()>& done, std::chrono::nanoseconds
 }
 
 Result<> ApiBus::enable() {
+  if (const int fd = verbena_doorbell_fd(device_); fd >= 0) {
+    auto pages = Mapping::create(verbena_bar_size(device_, VERBENA_BAR_DOORBELLS),
+                                 PROT_READ | PROT_WRITE, MAP_SHARED, fd);
+    VERBENA_TRY(pages);
+    doorbells_ = std::move(*pages);
+  }
   for (std::uint32_t vector = 0; vector < interrupts_.size(); ++vector) {
     UniqueFd& event = interrupts_[vector];
     event = UniqueFd(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
@@ -50,6 +56,10 @@ verbena_stats ApiBus::stats() {
 }
 
 void ApiBus::write(std::uint32_t bar, std::uint64_t offset, std::uint32_t value) {
+  if (bar == VERBENA_BAR_DOORBELLS && offset >= page_size && offset < doorbells_.bytes().size()) {
+    auto* word = reinterpret_cast<std::uint32_t*>(&doorbells_.bytes()[offset]);
+    return std::atomic_ref(*word).store(value, std::memory_order_release);
+  }
   const verbena_status status = verbena_bar_write(device_, bar, offset, sizeof value, value);
   if (status != VERBENA_OK) must(outcome(status));
 }

@@ -53,6 +53,7 @@ class ApiBus : public Bus {
  private:
   verbena_device* device_;
   std::array<UniqueFd, abi::vector_count> interrupts_;
+  Mapping doorbells_;  // in `poll` mode
 };
 
 }  // namespace verbena::driver

@@ -1,0 +1,20 @@
+# The cases are shared. Each backend's program adds a site: see site.hpp.
+add_library(verbena_fixture STATIC fixture.cpp)
+target_link_libraries(verbena_fixture PUBLIC verbena_driver Catch2::Catch2)
+
+add_library(verbena_conformance OBJECT
+  address_test.cpp atomic_test.cpp cq_test.cpp datagram_test.cpp error_test.cpp key_test.cpp
+  mad_test.cpp srq_test.cpp state_test.cpp teardown_test.cpp transfer_test.cpp)
+target_link_libraries(verbena_conformance PUBLIC verbena_fixture)
+
+add_library(verbena_local_site OBJECT local_site.cpp)
+target_link_libraries(verbena_local_site PUBLIC verbena_fixture)
+
+foreach(target verbena_fixture verbena_conformance verbena_local_site)
+  target_precompile_headers(${target} REUSE_FROM verbena_test_precompiled)
+endforeach()
+
+verbena_test(conformance LINKS verbena_conformance verbena_local_site)
+add_test(NAME conformance_on_several_workers COMMAND test_conformance)
+set_tests_properties(conformance_on_several_workers PROPERTIES
+  ENVIRONMENT VERBENA_TEST_WORKERS=3 TIMEOUT 600)

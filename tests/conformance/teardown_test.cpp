@@ -1,0 +1,212 @@
+// Each way to end a transfer in mid-flight. After the answer, nothing more may be written.
+
+#include <thread>
+
+#include "tests/conformance/fixture.hpp"
+
+namespace verbena::conformance {
+namespace {
+
+constexpr std::uint32_t flood_depth = 256;
+
+std::size_t flood_length() { return mebibyte / std::bit_ceil(backend_traits().slowness); }
+
+/// Fills the send queue with long transfers, and returns once they are under way.
+void flood(Side& side, Opcode opcode, const abi::Sge& local, Remote remote) {
+  std::vector<SendWr> list;
+  for (std::uint64_t id = 0; id < flood_depth; ++id) {
+    list.push_back(rdma_wr(opcode, id, {local}, remote));
+  }
+  REQUIRE(side.qp->post(list) == flood_depth);
+  REQUIRE(side.guest().wait_until([&] { return side.cq().ring().used() != 0; }));
+}
+
+/// The first half of each region is a source, and the second a target.
+struct Flooded : Connected {
+  Flooded()
+      : Connected({.cq_entries = 2 * flood_depth,
+                   .qp = {.send_depth = flood_depth},
+                   .mr = {.length = 2 * flood_length()}},
+                  {.timeout = backend_traits().any_address ? impatient.timeout : Link{}.timeout}) {
+    static const Bytes payload = pattern(flood_length());
+    a.mr->write(0, payload);
+    b.mr->write(0, payload);
+  }
+
+  void start(Side& from, const Side& to, Opcode opcode) const {
+    const bool reading = opcode == Opcode::read;
+    flood(from, opcode, from.sge(reading ? half : 0, half), to.mr->remote(reading ? 0 : half));
+  }
+
+  void wipe(const Mr& mr) const { mr.write(mr.length() - half, Bytes(half)); }
+  void expect_still_wiped(const Mr& mr) const {
+    for (const Side* side : {&a, &b, &a}) side->settle();
+    const Bytes now = mr.read(mr.length() - half, half);
+    CHECK(std::memcmp(now.data(), Bytes(half).data(), half) == 0);
+  }
+
+  /// Successes, then at most one error, then flushes, each request once and in order.
+  static void expect_orderly_end(const Side& side) {
+    std::uint32_t failed = 0;
+    for (std::uint64_t id = 0; id < flood_depth; ++id) {
+      const abi::Cqe cqe = must(side.cq().wait());
+      REQUIRE(cqe.wr_id == id);
+      if (failed != 0) REQUIRE(cqe.status == raw(Status::flushed));
+      if (cqe.status != 0) ++failed;
+    }
+    side.expect_no_completion();
+  }
+
+  std::size_t half = flood_length();
+};
+
+}  // namespace
+
+TEST_CASE("both peers destroy at once in mid-transfer", "[teardown]") {
+  const Opcode opcode = GENERATE(Opcode::write, Opcode::read);
+  GENERATE(range(0, 3));
+  Flooded pair;
+  pair.start(pair.a, pair.b, opcode);
+  pair.start(pair.b, pair.a, opcode);
+  std::atomic<int> destroyed = 0;
+  const auto destroy = [&](Side& side) {
+    if (side.qp->destroy()) ++destroyed;
+    pair.wipe(*side.mr);
+  };
+  std::thread other(destroy, std::ref(pair.b));
+  destroy(pair.a);
+  other.join();
+  CHECK(destroyed == 2);
+
+  for (Side* side : {&pair.a, &pair.b}) {
+    pair.expect_still_wiped(*side->mr);
+    side->expect_no_completion();
+    side->qp.reset();
+    side->mr.reset();
+    side->process.cq.reset();
+    side->process.pd.reset();
+    side->process.context.reset();
+    expect_no_objects(*side->machine);
+  }
+}
+
+TEST_CASE("a target that withdraws is written no more", "[teardown]") {
+  Flooded pair;
+  Side& b = pair.b;
+  pair.start(pair.a, b, Opcode::write);
+  SECTION("it destroys its QP") { must(b.qp->destroy()); }
+  SECTION("it moves to RESET") { must(b.qp->move_to(QpState::reset)); }
+  SECTION("it deregisters the region") { must(b.mr->destroy()); }
+  SECTION("it resets its device") { b.guest().remove(); }
+  SECTION("it sees a flush") {
+    b.receive(1);
+    must(b.qp->move_to(QpState::error));
+    b.expect(1, Fault::flushed);
+  }
+  pair.wipe(*b.mr);
+  pair.expect_orderly_end(pair.a);
+  pair.expect_still_wiped(*b.mr);
+}
+
+TEST_CASE("a reader that withdraws is written no more", "[teardown]") {
+  Flooded pair;
+  Side& a = pair.a;
+  pair.start(a, pair.b, Opcode::read);
+  SECTION("it destroys its QP") { must(a.qp->destroy()); }
+  SECTION("it moves to RESET") { must(a.qp->move_to(QpState::reset)); }
+  SECTION("it deregisters the region") { must(a.mr->destroy()); }
+  SECTION("it resets its device") { a.guest().remove(); }
+  SECTION("it sees the flushes") {
+    must(a.qp->move_to(QpState::error));
+    pair.expect_orderly_end(a);
+  }
+  pair.wipe(*a.mr);
+  pair.expect_still_wiped(*a.mr);
+}
+
+TEST_CASE("an invalidated key is written no more", "[teardown][fast-registration]") {
+  if (!applies(&Traits::fast_registration)) return;
+  constexpr std::size_t length = abi::max_fast_registration_pages * page_size;
+  Connected pair({.privilege = Privilege::kernel,
+                  .qp = {.send_depth = flood_depth},
+                  .mr = {.length = length}});
+  const auto fast = must(Mr::create_fast(pair.b.pd(), {.length = length}));
+  pair.a.mr->write(0, pattern(length));
+  pair.b.post(fast->register_wr(1));
+  pair.b.expect(1);
+  flood(pair.a, Opcode::write, pair.a.sge(0, length), fast->remote());
+  pair.b.post(invalidate_wr(2, fast->rkey()));
+  pair.b.expect(2);
+  fast->write(0, Bytes(length));
+  Flooded::expect_orderly_end(pair.a);
+  CHECK((fast->read(0, length) == Bytes(length)));
+}
+
+TEST_CASE("memory that is unmapped under traffic is touched no more", "[teardown]") {
+  const bool at_requester = GENERATE(true, false);
+  const Opcode opcode = GENERATE(Opcode::write, Opcode::read);
+  const auto ram = must(Ram::create(0, 2 * mebibyte));
+  Flooded pair;
+  Side& owner = at_requester ? pair.a : pair.b;
+  must(owner.guest().bus().map(*ram));
+  const auto doomed = must(Mr::create(owner.pd(), {.length = pair.half, .ram = ram.get()}));
+  flood(pair.a, opcode, (at_requester ? doomed : pair.a.mr)->sge(0, pair.half),
+        (at_requester ? pair.b.mr : doomed)->remote());
+
+  owner.guest().bus().unmap(*ram);
+  REQUIRE(::mprotect(ram->bytes().data(), ram->bytes().size(), PROT_NONE) == 0);
+  pair.expect_orderly_end(pair.a);
+  CHECK(doomed->destroy());
+}
+
+TEST_CASE("a reset frees everything, and the device serves the next guest", "[teardown]") {
+  Flooded pair;
+  Side &a = pair.a, &b = pair.b;
+  const Gid address = a.guest().gid(ipv4_index);
+  const auto srq = must(Srq::create(a.pd()));
+  srq->post(ReceiveWr{1});
+  a.receive(2);
+  pair.start(a, b, Opcode::write);
+  SECTION("by the control register") {
+    a.guest().remove();
+    expect_no_objects(*a.machine);
+    must(a.guest().probe());
+  }
+  SECTION("by the probe of a guest that crashed") { must(a.guest().probe()); }
+  expect_no_objects(*a.machine);
+  CHECK(a.stats().gids == 0);
+
+  must(a.guest().add_gid(ipv4_index, address));
+  const Process process = must(Process::start(a.guest()));
+  const auto qp = must(process.create_qp());
+  b.qp = must(b.process.create_qp());
+  must(connect(*qp, *b.qp));
+  qp->post(write_wr(3, {}, {}));
+  expect_completion(*process.cq, 3);
+}
+
+TEST_CASE("no completion names a QP after the answer to its destruction", "[teardown][race]") {
+  Pair pair;
+  Side &a = pair.a, &b = pair.b;
+  const std::vector<SendWr> sends(32, send_wr(1, {a.sge(0, 512)}));
+  const std::vector<ReceiveWr> receives(32, {2, {b.sge(0, 512)}});
+  for (std::uint32_t round = 0; round < 200 / backend_traits().slowness; ++round) {
+    a.qp = must(a.process.create_qp());
+    b.qp = must(b.process.create_qp());
+    must(connect(*a.qp, *b.qp));
+    b.qp->post(receives);
+    std::thread sender([&] {
+      for (std::size_t i = 0; i <= round % sends.size(); ++i) a.qp->post(sends[i]);
+      a.qp.reset();
+    });
+    if (round % 2 == 0)
+      b.guest().wait_until([&] { return b.cq().ring().used() != 0 || a.stats().qps == 0; });
+    b.qp.reset();
+    sender.join();
+    a.expect_no_completion();
+    b.expect_no_completion();
+  }
+  CHECK(a.stats().pending_sends + b.stats().pending_receives == 0);
+}
+
+}  // namespace verbena::conformance
