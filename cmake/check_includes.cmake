@@ -2,7 +2,7 @@
 file(GLOB_RECURSE files ${FOLDER}/*.cpp ${FOLDER}/*.hpp)
 foreach(file IN LISTS files)
   file(STRINGS ${file} includes REGEX "^#include \".*/")
-  list(FILTER includes EXCLUDE REGEX "^#include \"(tools/)?(${ALLOWED})/")
+  list(FILTER includes EXCLUDE REGEX "^#include \"(${ALLOWED})/")
   if(includes)
     message(SEND_ERROR "${file} reaches outside its layer: ${includes}")
   endif()

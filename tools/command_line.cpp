@@ -7,8 +7,12 @@
 
 #include "adapter/verbena.h"
 #include "config/daemon_config.hpp"
+#include "mux/command.hpp"
+#include "tools/bench/bench.hpp"
 #include "tools/exit_status.hpp"
+#include "tools/inspect/inspect.hpp"
 #include "tools/serve/serve.hpp"
+#include "tools/stress/stress.hpp"
 
 namespace verbena {
 namespace {
@@ -69,6 +73,116 @@ void add_serve(CLI::App& app, int& status) {
       "SIGHUP reads the file again, SIGUSR1 prints the counts, SIGTERM stops.");
 }
 
+void add_mux(CLI::App& app, int& status) {
+  auto [flags, options] =
+      add_subcommand(app, status, run_mux, "mux", "Share a host RDMA port's QP1 among devices");
+  flags.add_option("-d,--device", options.device, "The host's RDMA device")->required();
+  flags.add_option("-p,--port", options.port, "Its port")
+      ->check(CLI::Range(1, 255))
+      ->capture_default_str();
+  flags.add_option("-s,--socket", options.socket_prefix, "The socket is PREFIX-DEVICE-PORT")
+      ->type_name("PREFIX")
+      ->capture_default_str();
+}
+
+int run_inspect(const inspect::Options& options) {
+  const auto done = inspect::run(options);
+  return done ? 0 : complain(done.error().message);
+}
+
+void add_inspect(CLI::App& app, int& status) {
+  auto [flags, options] =
+      add_subcommand(app, status, run_inspect, "inspect", "Look inside a running daemon or VMM");
+  // CLI::Range lets "nan" through.
+  const CLI::Validator seconds(
+      [](const std::string& text) {
+        const double value = std::strtod(text.c_str(), nullptr);
+        return value >= 0.001 && value <= 600 ? "" : "must be from 0.001 to 600 seconds";
+      },
+      "SECONDS");
+  flags.add_option("socket", options.socket, "Its control socket; not needed for a lone daemon");
+  flags.add_option("-d,--device", options.filter.device, "Only this device")->type_name("NAME");
+  auto* qp = flags.add_option("-q,--qp", options.filter.qp, "Only the QP with this number");
+  auto* errors =
+      flags.add_flag("-e,--errors", options.filter.errors, "Only what is stuck or has had errors");
+  flags.add_flag("-a,--all", options.filter.all, "List every queue, however many");
+  auto* json = flags.add_flag("--json", options.json, "Print JSON");
+  const std::vector<CLI::Option*> modes{
+      flags.add_flag("-w,--watch", options.watch, "Show rates, live"),
+      flags
+          .add_flag("--trace", options.trace, "Print the last messages; starts tracing if need be")
+          ->excludes(errors),
+      flags.add_flag("--trace-off", options.trace_off, "Stop tracing")->excludes(errors, qp, json),
+      flags.add_flag("--dot", options.dot, "Print the actor graph for Graphviz")->excludes(json),
+      flags.add_option("--html", options.html_file, "Write a page with the actor graph")
+          ->type_name("FILE")
+          ->excludes(json),
+      flags.add_flag("--prometheus", options.prometheus, "Print metrics")->excludes(json)};
+  for (CLI::Option* mode : modes) {
+    for (CLI::Option* other : modes) {
+      if (other != mode) mode->excludes(other);
+    }
+  }
+  flags.add_option("-n,--interval", options.interval, "Between frames, and of a first trace")
+      ->check(seconds)
+      ->capture_default_str();
+  flags.add_option("--count", options.count, "Stop after this many frames")->needs(modes.front());
+  flags.add_option("--timeout", options.timeout, "How long the actors get to answer")
+      ->check(seconds)
+      ->capture_default_str();
+}
+
+void add_bench(CLI::App& app, int& status) {
+  auto [flags, options] = add_subcommand(app, status, run_bench, "bench",
+                                         "Measure two devices in this process, beside memcpy");
+  flags.option_defaults()->always_capture_default()->delimiter(',');
+  flags.add_option("--tests", options.tests, "What to measure")
+      ->check(CLI::IsMember(bench_test_names()));
+  flags.add_option("--operations", options.operations, "For latency and bandwidth")
+      ->check(CLI::IsMember({"send", "write", "read"}));
+  flags.add_option("--sizes", options.sizes, "For latency and bandwidth, in bytes")
+      ->check(CLI::Range(1, 1 << 30));
+  flags.add_option("--layouts", options.layouts, "How the buffers' 4 KiB pages lie")
+      ->check(CLI::IsMember({"contiguous", "scattered"}));
+  flags.add_option("--qps", options.qps, "For active-qps (10,000) and idle-qps (100,000)")
+      ->check(CLI::Range(1, 130'000))
+      ->default_str("");
+  flags
+      .add_option("--cpus", options.cpus,
+                  "The guests' CPU and the worker's; the first two if not set")
+      ->expected(2)
+      ->check(CLI::Range(0, 1023))
+      ->default_str("");
+  flags.add_option("--seconds", options.seconds, "The length of each sample")
+      ->check(CLI::Range(0.001, 10.0));
+  flags.add_option("--rounds", options.rounds, "Samples of each figure")
+      ->check(CLI::Range(1, 1000));
+  flags.add_flag("--json", options.json, "Print JSON in place of tables");
+}
+
+void add_stress(CLI::App& app, int& status) {
+  auto [flags, options] = add_subcommand(app, status, run_stress, "stress",
+                                         "Drive many QPs at random, and check every result");
+  flags.option_defaults()->always_capture_default();
+  flags.add_option("--qps", options.qps, "QPs in all, two to a connection")
+      ->check(CLI::Range(2, 1'000'000));
+  flags.add_option("--seconds", options.seconds, "How long to run once all are connected")
+      ->check(CLI::Range(0.0, 1e7));
+  flags.add_option("--seed", options.seed, "Fixes each thread's choices");
+  flags.add_option("--workers", options.workers, "Threads that run the devices");
+  flags.add_option("--threads", options.threads, "Threads that ring doorbells")
+      ->check(CLI::Range(1, 256));
+  flags.add_option("--backend", options.backend, "How traffic travels");
+  flags.add_option("--netdevs", options.netdevs, "For roce: the two ends of a veth pair")
+      ->expected(2)
+      ->delimiter(',')
+      ->default_str("");
+  flags.add_option("--set", options.settings, "A setting for every device")
+      ->type_name("KEY=VALUE")
+      ->default_str("");
+  flags.add_flag("--json", options.json, "Print the report as JSON");
+}
+
 }  // namespace
 
 int run_command_line(int argc, char** argv) {
@@ -79,6 +193,10 @@ int run_command_line(int argc, char** argv) {
 
   int status = 0;
   add_serve(app, status);
+  add_mux(app, status);
+  add_inspect(app, status);
+  add_bench(app, status);
+  add_stress(app, status);
 
   try {
     app.parse(argc, argv);

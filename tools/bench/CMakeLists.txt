@@ -1,0 +1,4 @@
+verbena_layer(bench
+  SOURCES bench.cpp by_size.cpp crowds.cpp loops.cpp results.cpp rig.cpp round_trip.cpp
+  USES messages adapter vfio_user driver
+  LINKS nlohmann_json::nlohmann_json)

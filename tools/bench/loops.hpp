@@ -1,0 +1,30 @@
+#pragma once
+
+// The measured loops. Each runs for about `seconds`, and leaves nothing in flight.
+
+#include <functional>
+
+#include "tools/bench/rig.hpp"
+
+namespace verbena::bench {
+
+/// Microseconds from each doorbell to its CQE, one request at a time. A send is timed to the
+/// receiver's CQE, and the guests take turns. `between` runs outside the timed span.
+std::vector<double> time_requests(const Channel& channel, Opcode opcode, double seconds,
+                                  const std::function<void()>& between = {});
+
+struct Streamed {
+  double requests = 0;
+  double seconds = 0;
+  double rate() const { return requests / seconds; }
+};
+
+/// Posts lists to the connections in turn, and keeps several under way. Lists have 32 requests, or
+/// fewer if those would pass 1 MiB.
+Streamed stream_requests(const Channel& channel, Opcode opcode, double seconds);
+
+/// Copies `piece` bytes at a time from the first guest's pages to the second's, with `memcpy` on
+/// the worker's CPU. Each copy counts as a request.
+Streamed stream_memcpy(const Channel& channel, std::size_t piece, const Cpus& cpus, double seconds);
+
+}  // namespace verbena::bench

@@ -1,0 +1,106 @@
+// A trapped doorbell over vfio-user, beside a bare echo over a Unix socket.
+
+#include <sys/socket.h>
+
+#include "adapter/vfio_user/client.hpp"
+#include "adapter/vfio_user/server.hpp"
+#include "tools/bench/tests.hpp"
+
+namespace verbena::bench {
+namespace {
+
+std::array<UniqueFd, 2> socket_pair() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw std::system_error(errno, std::generic_category(), "socketpair");
+  }
+  return {UniqueFd(ends[0]), UniqueFd(ends[1])};
+}
+
+/// A thread that sends back each message, of a doorbell's size.
+class Echo {
+ public:
+  ~Echo() {
+    ::shutdown(ends_[0].get(), SHUT_RDWR);
+    thread_.join();
+  }
+
+  void round_trip() const {
+    Packet packet{};
+    if (::send(ends_[0].get(), packet.data(), packet.size(), 0) <= 0 ||
+        ::recv(ends_[0].get(), packet.data(), packet.size(), 0) <= 0) {
+      throw std::system_error(errno, std::generic_category(), "the echo");
+    }
+  }
+
+ private:
+  using Packet = std::array<char, 36>;
+
+  std::array<UniqueFd, 2> ends_ = socket_pair();
+  std::thread thread_{[fd = ends_[1].get()] {
+    for (Packet packet{}; ::recv(fd, packet.data(), packet.size(), 0) > 0;) {
+      ::send(fd, packet.data(), packet.size(), MSG_NOSIGNAL);
+    }
+  }};
+};
+
+template <class Trip>
+double typical_trip_us(double seconds, Trip trip) {
+  std::vector<double> times;
+  for (const auto begin = Clock::now(); seconds_since(begin) < seconds || times.empty();) {
+    const auto start = Clock::now();
+    trip();
+    times.push_back(seconds_since(start) * 1e6);
+  }
+  return quantile(times, 0.5);
+}
+
+void measure_round_trip_from(Session& session, std::uint32_t server_cpu, const std::string& where) {
+  const Rig rig(session.cpus);
+  const Channel channel(rig, {});
+  driver::Machine& machine = *rig.machines[0];
+
+  move_this_thread_to(server_cpu);  // which the two threads below inherit
+  const Echo echo;
+  auto ends = socket_pair();
+  vfio_user::Server server(machine.device.get(), Log(LogLevel::warning, {}));
+  server.serve(std::move(ends[1]));
+  move_this_thread_to(session.cpus.guests);
+  vfio_user::Client client(std::move(ends[0]));
+  driver::must(client.agree_version());
+  machine.guest->forget_objects();  // the end of the connection resets the device
+
+  // The first context has the second page. A poll doorbell ends in the server's thread, and a send
+  // doorbell also makes the worker look at the QP's ring.
+  namespace bell = abi::doorbell;
+  struct Doorbell {
+    const char* name;
+    std::uint32_t offset, value;
+  };
+  const std::array<Doorbell, 2> doorbells{
+      {{"poll", bell::cq_offset, bell::cq_poll | channel.processes[0].cq->handle()},
+       {"send", bell::qp_offset, bell::qp_send | channel.connections[0][0]->handle()}}};
+  const double seconds = session.options.seconds;
+  for (std::uint32_t round = 0; round < session.options.rounds; ++round) {
+    for (const Doorbell& doorbell : doorbells) {
+      const double bare = typical_trip_us(seconds, [&] { echo.round_trip(); });
+      const double trapped = typical_trip_us(seconds, [&] {
+        driver::must(
+            client.write(VERBENA_BAR_DOORBELLS, page_size + doorbell.offset, 4, doorbell.value));
+      });
+      const Subject subject{"round-trip", doorbell.name, where};
+      session.results.add(subject, "doorbell_us", trapped);
+      session.results.add(subject, "echo_us", bare);
+      session.results.add(subject, "ratio", trapped / bare);
+    }
+  }
+}
+
+}  // namespace
+
+void measure_round_trip(Session& session) {
+  measure_round_trip_from(session, session.cpus.guests, "guest-cpu");
+  measure_round_trip_from(session, session.cpus.worker, "worker-cpu");
+}
+
+}  // namespace verbena::bench

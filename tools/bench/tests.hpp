@@ -1,0 +1,30 @@
+#pragma once
+
+// The benchmarks. Each takes its samples in rounds, in turn with what it is compared to.
+
+#include "tools/bench/bench.hpp"
+#include "tools/bench/loops.hpp"
+#include "tools/bench/results.hpp"
+
+namespace verbena::bench {
+
+struct Session {
+  const BenchOptions& options;
+  Cpus cpus;
+  Results results;
+};
+
+// For each operation, size and layout of the options.
+void measure_latency(Session& session);
+void measure_bandwidth(Session& session);
+
+/// The message rate of many QPs, beside that of 16.
+void measure_active_qps(Session& session);
+/// Latency, memory and the cost of commands among many idle QPs, beside the same among few.
+void measure_idle_qps(Session& session);
+/// The latency of small sends while another QP moves 1 GiB.
+void measure_fairness(Session& session);
+/// A trapped doorbell over vfio-user beside a bare echo, with their threads on each CPU in turn.
+void measure_round_trip(Session& session);
+
+}  // namespace verbena::bench
