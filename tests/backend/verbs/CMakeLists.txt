@@ -1,0 +1,8 @@
+# These need an RDMA device, so tests/guest runs them, in a guest with Linux rxe.
+add_executable(conformance_verbs host_test.cpp mad_test.cpp site.cpp stock_peer_test.cpp)
+target_link_libraries(conformance_verbs PRIVATE verbena_test_main verbena_conformance verbena_mux)
+target_precompile_headers(conformance_verbs REUSE_FROM verbena_test_precompiled)
+
+add_executable(verbs_cost cost.cpp)
+target_link_libraries(verbs_cost PRIVATE verbena_driver verbena_backend)
+target_compile_options(verbs_cost PRIVATE -O2)

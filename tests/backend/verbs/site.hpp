@@ -1,0 +1,36 @@
+#pragma once
+
+#include <future>
+#include <optional>
+
+#include "messages/unix_socket.hpp"
+#include "mux/server.hpp"
+#include "tests/conformance/fixture.hpp"
+
+namespace verbena::conformance {
+
+/// The multiplexer on the real port, for all cases of this program.
+class TestMux {
+ public:
+  static TestMux& instance();
+  ~TestMux() { stop(); }
+
+  void start();
+  void stop();
+
+  const std::string socket = "/run/verbena-test-mux";
+
+ private:
+  TestMux() { start(); }
+
+  UniqueFd stop_signal_;
+  std::future<void> served_;
+};
+
+/// The settings of a device on rxe0.
+Settings verbs_settings();
+
+/// What a shell command prints. It must succeed.
+std::string output_of(const std::string& command);
+
+}  // namespace verbena::conformance
