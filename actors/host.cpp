@@ -57,6 +57,7 @@ Result<std::unique_ptr<DeviceHandle>> Host::create_device(DeviceSettings setting
   if (!*backend) backend = open_backend(settings.backend, log, thread_hook_);
   VERBENA_TRY(backend);
   (*backend)->constrain(settings.limits);
+  std::shared_ptr<const void> kept = (*backend)->slow_to_close();
   auto doorbells = DoorbellBoard::create(settings.limits);
   VERBENA_TRY(doorbells);
   if ((*backend)->mirror() != nullptr) (*doorbells)->pass_polls();
@@ -80,7 +81,7 @@ Result<std::unique_ptr<DeviceHandle>> Host::create_device(DeviceSettings setting
                                {fabric_, placement.fabric, std::move(settings.allowed_addresses),
                                 std::move(wiring.gid_changed)}})
       .send(StartDevice{routes_[worker]});
-  return std::make_unique<DeviceHandle>(std::move(settings.name), *context);
+  return std::make_unique<DeviceHandle>(std::move(settings.name), *context, std::move(kept));
 }
 
 }  // namespace verbena

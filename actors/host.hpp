@@ -17,8 +17,9 @@ namespace verbena {
 /// that fence has passed.
 class DeviceHandle {
  public:
-  DeviceHandle(std::string name, const DeviceContext& context)
+  DeviceHandle(std::string name, const DeviceContext& context, std::shared_ptr<const void> kept)
       : name_(std::move(name)),
+        kept_(std::move(kept)),
         limits_(context.tables->limits),
         adapter_(context.adapter),
         doorbells_(context.doorbells),
@@ -36,6 +37,7 @@ class DeviceHandle {
 
  private:
   std::string name_;
+  std::shared_ptr<const void> kept_;  // see `Backend::slow_to_close`
   Limits limits_;
   AdapterAddress adapter_;
   std::shared_ptr<DoorbellBoard> doorbells_;

@@ -34,6 +34,9 @@ class Backend {
 
   /// Lowers the limits to what this backend can do.
   virtual void constrain(Limits& /*limits*/) const {}
+  /// What blocks when it is closed. The device's handle shares it, and so closes it on the thread
+  /// that destroys the device, not on the worker.
+  virtual std::shared_ptr<const void> slow_to_close() const { return nullptr; }
   /// The first call on the device's worker. `self` is the device actor.
   virtual void start(Self& self, DeviceView view) = 0;
   virtual std::unique_ptr<Transport> make_transport(QpPort& qp) = 0;

@@ -22,6 +22,7 @@ class FaultyBackend final : public Backend {
 
   Mirror* mirror() override { return inner_->mirror(); }
   void constrain(Limits& limits) const override { inner_->constrain(limits); }
+  std::shared_ptr<const void> slow_to_close() const override { return inner_->slow_to_close(); }
   void start(Self& self, DeviceView view) override { inner_->start(self, std::move(view)); }
   void add_gid(const BoundGid& gid, const Reply<Result<>>& reply) override {
     inner_->add_gid(gid, reply);

@@ -25,21 +25,23 @@ std::optional<MacAddress> mac_within(const Gid& gid) {
 class RoceBackend final : public Backend {
  public:
   RoceBackend(Attachment attachment, const BackendSettings& settings, const Log& log)
-      : attachment_(std::move(attachment)),
-        inbox_(attachment_.socket.get(), traffic_),
-        outbox_(attachment_.socket.get(), settings.segmentation_offload, traffic_, log) {
-    if (attachment_.mac) outbox_.send_from(*attachment_.mac);
+      : attachment_(std::make_shared<const Attachment>(std::move(attachment))),
+        inbox_(attachment_->socket.get(), traffic_),
+        outbox_(attachment_->socket.get(), settings.segmentation_offload, traffic_, log) {
+    if (attachment_->mac) outbox_.send_from(*attachment_->mac);
   }
 
   void constrain(Limits& limits) const override {
-    limits.mtu = std::min(limits.mtu, attachment_.largest_mtu);
+    limits.mtu = std::min(limits.mtu, attachment_->largest_mtu);
   }
+
+  std::shared_ptr<const void> slow_to_close() const override { return attachment_; }
 
   void start(Self& self, DeviceView view) override {
     self_ = &self;
     view_ = std::move(view);
     outbox_.start(DeviceAddress(self));
-    readable_ = self.watch(attachment_.socket.get(), EPOLLIN);
+    readable_ = self.watch(attachment_->socket.get(), EPOLLIN);
   }
 
   std::unique_ptr<Transport> make_transport(QpPort& qp) override {
@@ -49,7 +51,7 @@ class RoceBackend final : public Backend {
   void add_gid(const BoundGid& added, const Reply<Result<>>& reply) override {
     // The port's default GID, which follows the NIC's address, comes first in the table.
     const std::optional<MacAddress> mac = mac_within(added.gid);
-    if (mac && !attachment_.mac && added.index <= mac_index_) {
+    if (mac && !attachment_->mac && added.index <= mac_index_) {
       mac_index_ = added.index;
       outbox_.send_from(*mac);
     }
@@ -66,7 +68,7 @@ class RoceBackend final : public Backend {
   }
 
   void on(Readable readable) override {
-    if (readable.fd == attachment_.socket.get()) return receive();
+    if (readable.fd == attachment_->socket.get()) return receive();
     drain();
   }
 
@@ -104,11 +106,11 @@ class RoceBackend final : public Backend {
     if (!outbox_.congested()) {
       writable_.reset();
     } else if (!writable_) {
-      writable_ = self_->watch(attachment_.socket_again.get(), EPOLLOUT);
+      writable_ = self_->watch(attachment_->socket_again.get(), EPOLLOUT);
     }
   }
 
-  Attachment attachment_;
+  std::shared_ptr<const Attachment> attachment_;
   Traffic traffic_;
   Inbox inbox_;
   Outbox outbox_;
