@@ -31,7 +31,8 @@ class Namespace:
         wait_until(lambda: program.read_text() == "sleep\n", check_holder, 60, f"the {name}")
         self.pid = holder.pid
         # The words before a command that is to run inside.
-        self.launcher = [str(host.program("nsenter", "util-linux")), f"-t{self.pid}", "--net"]
+        nsenter = str(host.program("nsenter", "util-linux"))
+        self.launcher: list[str] = [nsenter, f"--target={self.pid}", "--net"]
         if not is_root:
             self.launcher += ["--user", "--preserve-credentials"]
 

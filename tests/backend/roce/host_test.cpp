@@ -74,6 +74,26 @@ TEST_CASE("RoCE frames pass by the guest's NIC, and its other traffic is undistu
   CHECK(arrives(host.nic, b, roce::udp_port));
 }
 
+TEST_CASE("frames from a tap follow the host's routes") {
+  const BridgedHost host;
+  const Arrangement router(
+      "ip link set tap0 nomaster address 02:00:00:00:00:64; "
+      "ip link set uplink nomaster address 02:00:00:00:00:64; "
+      "ip route add 10.0.0.1 dev tap0; ip route add 10.0.0.2 dev uplink; "
+      "ip neighbour add 10.0.0.1 dev tap0 lladdr 02:00:00:00:00:01; "
+      "ip neighbour add 10.0.0.2 dev uplink lladdr 02:00:00:00:00:02; "
+      "echo 1 >/proc/sys/net/ipv4/ip_forward",
+      "echo 0 >/proc/sys/net/ipv4/ip_forward");
+  const Side a(*host.site, 0, {.settings = {{"netdev", "tap0"}, {"mac", "02:00:00:00:00:01"}}});
+  const Side b(*host.site, 1, {.settings = {{"netdev", "far"}}});
+  must(connect(*a.qp, {b.address().gid, mac_of(99)}, b.qp->number()));
+  must(connect(*b.qp, {a.address().gid, mac_of(99)}, a.qp->number()));
+  a.mr->write(0, pattern(20'000));
+  a.post(write_wr(1, {a.sge(0, 20'000)}, b.mr->remote()));
+  a.expect(1);
+  CHECK(b.holds(0, pattern(20'000)));
+}
+
 TEST_CASE("a destination in the same process takes no frame") {
   const auto site = make_site();
   const Bystander watcher = Bystander::beside("wire0");

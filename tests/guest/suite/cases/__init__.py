@@ -16,6 +16,7 @@ from . import (
     scenarios,
     storage,
     verbs_backend,
+    wire,
 )
 
 GROUPS = [
@@ -40,6 +41,16 @@ GROUPS = [
     ),
     Group("small-limits", Settings(guests=1, device=scenarios.SMALL_LIMITS), scenarios.AT_LIMITS),
     Group("large-guest", Settings(guests=1, memory_mib=2048), scenarios.IN_LARGE_GUEST),
+    Group("wire", Settings(guests=2, packages=storage.PACKAGES), wire.CASES, ("roce",)),
+    *(
+        Group(
+            f"rxe-{role}",
+            Settings(guests=2, rxe=frozenset({number}), packages=storage.PACKAGES),
+            wire.against_rxe(role),
+            ("roce",),
+        )
+        for number, role in ((1, "server"), (2, "client"))
+    ),
     Group("on-rxe", Settings(guests=2, rxe=frozenset({1, 2})), verbs_backend.ON_RXE, ("verbs",)),
     Group(
         "nested",

@@ -24,6 +24,14 @@ echo 4420 >ports/1/addr_trsvcid
 ln -s $PWD/subsystems/disk ports/1/subsystems/
 """
 
+NVME_STOP = """
+cd /sys/kernel/config/nvmet
+rm ports/1/subsystems/disk
+rmdir ports/1 subsystems/disk/namespaces/1 subsystems/disk
+losetup --detach-all
+rm /run/disk
+"""
+
 NVME_HOST = """
 modprobe nvme-rdma
 nvme connect --transport rdma --traddr 10.77.0.1 --trsvcid 4420 --nqn disk --keep-alive-tmo 120
@@ -63,9 +71,8 @@ def _round_trip(session: Session, serve: str, use: str, stored: str, stop: str) 
     session.run(1, stop)
 
 
-def _nvme(session: Session) -> None:
-    stop = "rm /sys/kernel/config/nvmet/ports/1/subsystems/disk"
-    _round_trip(session, NVME_TARGET, NVME_HOST, "/run/disk", stop)
+def nvme(session: Session) -> None:
+    _round_trip(session, NVME_TARGET, NVME_HOST, "/run/disk", NVME_STOP)
 
 
 def _nfs(session: Session) -> None:
@@ -74,6 +81,6 @@ def _nfs(session: Session) -> None:
 
 CASES = [
     # NVMe takes its CQs from a pool that the kernel keeps for as long as the device.
-    Case("nvme", _nvme, is_quick=True, kept_objects=("cqs", "actors")),
+    Case("nvme", nvme, is_quick=True, kept_objects=("cqs", "actors")),
     Case("nfs", _nfs),
 ]
