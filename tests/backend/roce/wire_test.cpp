@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <thread>
 
 #include "tests/backend/roce/bystander.hpp"
 #include "tests/backend/roce/network.hpp"
