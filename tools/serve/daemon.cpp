@@ -6,6 +6,7 @@
 #include <set>
 
 #include "adapter/vfio_user/api_result.hpp"
+#include "tools/inspect/places.hpp"
 
 namespace verbena {
 namespace {
@@ -32,7 +33,13 @@ Daemon::~Daemon() {
 }
 
 Result<> Daemon::start() {
-  const std::vector<Setting> settings = settings_in_force(runtime_keys(), first_config_.runtime);
+  RuntimeSettings runtime = first_config_.runtime;
+  if (runtime.control_socket.empty()) {
+    const auto path = inspect::default_control_socket();
+    if (!path) log_.warn("`verbena inspect` cannot attach: {}", path.error().message);
+    runtime.control_socket = path.value_or("");
+  }
+  const std::vector<Setting> settings = settings_in_force(runtime_keys(), runtime);
   const std::vector<verbena_setting> pairs = api_settings(settings);
   const verbena_runtime_config config{
       .size = sizeof config,

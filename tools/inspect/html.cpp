@@ -1,0 +1,204 @@
+// One page that loads nothing. Each device is a band: its CQs and SRQs on the left, its adapter at
+// the top, its QPs on the right, and beyond those the arcs from each QP to its peer.
+
+#include <cmath>
+
+#include "tools/inspect/formats.hpp"
+#include "tools/inspect/graph.hpp"
+#include "tools/inspect/text.hpp"
+
+namespace verbena::inspect {
+namespace {
+
+constexpr std::string_view page_head = R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+ content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+<title>verbena inspect</title>
+<style>
+:root { color-scheme: light dark; --page: #fff; --ink: #1f2430; --soft: #5c6473; --band: #f4f3f9;
+  --bad: #c4262e; --requests: #6d3fc0; --doorbells: #2b7bc4; --completions: #23875a;
+  --receives: #b7791f }
+@media (prefers-color-scheme: dark) { :root { --page: #15161c; --ink: #e6e6ee; --soft: #a3a8b6;
+  --band: #20212b; --bad: #ff7b80; --requests: #b596f5 } }
+body { font: 15px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--page);
+  max-width: 1040px; margin: 1.2em auto; padding: 0 1em }
+h1 { font-size: 1.4em; margin: 0 } h2 { font-size: 1.1em; margin: .8em 0 .2em }
+p, ul { margin: .2em 0 .8em } p { color: var(--soft) } li b { color: var(--bad) }
+pre { font-size: 13px; overflow-x: auto } svg { width: 100% }
+text { fill: var(--soft); font-size: 12px }
+text.title { fill: var(--ink); font-size: 14px; font-weight: 600 }
+.band { fill: var(--band) } .node { cursor: pointer }
+.node rect { fill: var(--page); stroke: var(--soft) }
+.node.troubled rect { stroke: var(--bad); stroke-width: 2 }
+.node.troubled .title { fill: var(--bad) }
+.flow { color: var(--soft) } .flow path { fill: none; stroke: currentColor; opacity: .75 }
+.flow polygon, .flow text { fill: currentColor }
+.requests { color: var(--requests) } .doorbells { color: var(--doorbells) }
+.completions { color: var(--completions) } .receives { color: var(--receives) }
+.faded { opacity: .12 }
+</style></head><body>
+<h1>verbena inspect</h1>
+)";
+
+constexpr std::string_view page_foot = R"(<script>
+const flows = [...document.querySelectorAll('.flow')];
+const nodes = [...document.querySelectorAll('.node')];
+function pick(id) {
+  const near = new Set([id]);
+  for (const flow of flows) {
+    const {from, to} = flow.dataset, touches = from === id || to === id;
+    if (touches) near.add(from).add(to);
+    flow.classList.toggle('faded', !!id && !touches);
+  }
+  for (const node of nodes) node.classList.toggle('faded', !!id && !near.has(node.id));
+}
+document.addEventListener('click', event => pick(event.target.closest('.node')?.id));
+document.addEventListener('focusin', event => pick(event.target.closest('.node')?.id));
+</script></body></html>
+)";
+
+constexpr int page_width = 1040;
+constexpr int box_width = 180;
+constexpr int box_height = 42;
+constexpr int row_height = 52;
+constexpr int left_column = 16;
+constexpr int middle_column = 320;
+constexpr int right_column = 520;
+
+struct Point {
+  int x = 0;
+  int y = 0;
+};
+
+std::string html_text(std::string_view text) {
+  return escaped(text, {{'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'"', "&quot;"}});
+}
+
+class Drawing {
+ public:
+  explicit Drawing(const Graph& graph) {
+    for (const Cluster& cluster : graph.clusters) add_band(cluster);
+    for (const Flow& flow : graph.flows) add_flow(flow);
+  }
+
+  std::string svg() const {
+    return fmt::format("<svg viewBox=\"0 0 {} {}\" aria-label=\"The actors\">\n{}{}{}</svg>\n",
+                       page_width, height_, bands_, flows_, nodes_);
+  }
+
+ private:
+  void add_band(const Cluster& cluster) {
+    const int top = height_ + 32;
+    const int first_row = cluster.nodes.front().kind == ActorKind::device ? 1 : 0;
+    int left_rows = first_row;
+    int right_rows = first_row;
+    for (const Node& node : cluster.nodes) {
+      switch (node.kind) {
+        case ActorKind::device: add_node(node, {left_column, top}); break;
+        case ActorKind::adapter: add_node(node, {middle_column, top}); break;
+        case ActorKind::cq:
+        case ActorKind::srq: add_node(node, {left_column, top + row_height * left_rows++}); break;
+        default: add_node(node, {right_column, top + row_height * right_rows++});
+      }
+    }
+    const int bottom = top + row_height * std::max(left_rows, right_rows);
+    append(bands_,
+           R"(<rect class="band" y="{}" width="{}" height="{}" rx="10"/>)"
+           R"(<text class="title cluster" x="{}" y="{}">{}</text>)"
+           "\n",
+           height_, page_width, bottom - height_, left_column, height_ + 22,
+           html_text(cluster.title));
+    height_ = bottom + 10;
+  }
+
+  void add_node(const Node& node, Point corner) {
+    corners_[node.id] = corner;
+    std::string hint = node.facts;
+    for (const Problem& problem : node.problems) append(hint, "\n{}", problem.text);
+    append(nodes_,
+           R"svg(<g class="node{}" id="{}" tabindex="0" transform="translate({} {})">)svg"
+           R"(<title>{}</title><rect width="{}" height="{}" rx="6"/>)"
+           R"(<text class="title" x="10" y="17">{}</text><text x="10" y="34">{}</text></g>)"
+           "\n",
+           node.problems.empty() ? "" : " troubled", node.id, corner.x, corner.y, html_text(hint),
+           box_width, box_height, html_text(node.title), html_text(node.facts));
+  }
+
+  /// Where a flow meets a box, and the direction in which it leaves that edge.
+  struct Port {
+    Point at;
+    Point out;
+  };
+  static Port left(Point box, int y) { return {{box.x, box.y + y}, {-1, 0}}; }
+  static Port right(Point box, int y) { return {{box.x + box_width, box.y + y}, {1, 0}}; }
+  static Port below(Point box, int x) { return {{box.x + x, box.y + box_height}, {0, 1}}; }
+
+  void add_flow(const Flow& flow) {
+    const Point from = corners_.at(flow.from);
+    const Point to = corners_.at(flow.to);
+    switch (flow.kind) {
+      case FlowKind::commands: return add_curve(flow, "commands", left(from, 26), right(to, 26));
+      case FlowKind::doorbells: return add_curve(flow, "doorbells", below(from, 130), left(to, 10));
+      case FlowKind::receives: return add_curve(flow, "receives", right(from, 21), left(to, 21));
+      case FlowKind::notices: return add_curve(flow, "notices", right(from, 12), below(to, 40));
+      case FlowKind::requests: return add_curve(flow, "requests", right(from, 17), right(to, 31));
+      case FlowKind::completions:
+        return add_curve(flow, "completions", left(from, 32), right(to, 28));
+    }
+  }
+
+  void add_curve(const Flow& flow, std::string_view style, Port from, Port to) {
+    constexpr int tip = 8;
+    const bool is_arc = flow.kind == FlowKind::requests;
+    const int reach = is_arc ? 250 + std::min(150, std::abs(from.at.y - to.at.y) / 4) : 24;
+    const auto ahead = [](Port port, int length, int aside = 0) {
+      return fmt::format("{},{}", port.at.x + port.out.x * length + port.out.y * aside,
+                         port.at.y + port.out.y * length + port.out.x * aside);
+    };
+    append(flows_,
+           R"(<g class="flow {}" data-from="{}" data-to="{}"><title>{}</title>)"
+           R"(<path stroke-width="{:.1f}" d="M{} C{} {} {}"/><polygon points="{} {} {}"/>)",
+           style, flow.from, flow.to, html_text(flow.label), 1 + std::log10(1.0 + flow.count) / 3,
+           ahead(from, 0), ahead(from, reach), ahead(to, reach), ahead(to, tip), ahead(to, 0),
+           ahead(to, tip, tip / 2), ahead(to, tip, -tip / 2));
+    if (is_arc || flow.kind == FlowKind::commands) {
+      const Point start = is_arc ? from.at : to.at;
+      append(flows_, R"(<text x="{}" y="{}">{}</text>)", start.x + 12, start.y - 7,
+             html_text(flow.label));
+    }
+    flows_ += "</g>\n";
+  }
+
+  std::map<std::string, Point> corners_;
+  int height_ = 0;
+  std::string bands_, flows_, nodes_;
+};
+
+std::string problem_list(const Graph& graph) {
+  std::string items;
+  for (const Cluster& cluster : graph.clusters) {
+    for (const Node& node : cluster.nodes) {
+      for (const Problem& problem : node.problems) {
+        append(items, "<li><b>{}</b> of {}: {}</li>\n", html_text(node.title),
+               html_text(cluster.name), html_text(problem.text));
+      }
+    }
+  }
+  return items.empty() ? "" : fmt::format("<h2>Problems</h2>\n<ul>{}</ul>\n", items);
+}
+
+}  // namespace
+
+std::string to_html(const View& view) {
+  const Graph graph = make_graph(view);
+  return fmt::format(
+      "{}{}<h2>Actors</h2>\n<p><span class=\"doorbells\">doorbells</span> → "
+      "<span class=\"requests\">requests</span> → <span class=\"completions\">completions</span> → "
+      "notices; <span class=\"receives\">shared receives</span>. "
+      "Click an actor to see its flows alone.</p>\n{}<h2>Details</h2>\n<pre>{}</pre>\n{}",
+      page_head, problem_list(graph), Drawing(graph).svg(), html_text(to_tree(view)), page_foot);
+}
+
+}  // namespace verbena::inspect
