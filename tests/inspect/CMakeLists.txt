@@ -3,6 +3,5 @@ verbena_test(inspect SOURCES control_test.cpp diagnosis_test.cpp
 
 add_executable(inspect_scene scene.cpp)
 target_link_libraries(inspect_scene PRIVATE verbena_driver)
-target_precompile_headers(inspect_scene REUSE_FROM verbena_precompiled)
 add_test(NAME inspect_command COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/command_test.py ${PROJECT_BINARY_DIR})
 set_tests_properties(inspect_command PROPERTIES TIMEOUT 600)
