@@ -32,6 +32,8 @@ Result<> check_index(std::string_view kind, std::uint32_t index, std::uint32_t c
 }
 
 std::uint32_t vector_count(std::uint32_t irq_index) {
+  // QEMU warns of a device with no error interrupt. This one has no error to raise it for.
+  if (irq_index == VFIO_PCI_ERR_IRQ_INDEX) return 1;
   return irq_index == VFIO_PCI_MSIX_IRQ_INDEX ? VERBENA_VECTOR_COUNT : 0;
 }
 
@@ -177,7 +179,7 @@ Result<> Session::set_irqs(const SetIrqs& request, const Message& message) {
   }
   if (request.flags == (VFIO_IRQ_SET_ACTION_TRIGGER | VFIO_IRQ_SET_DATA_NONE) &&
       request.count == 0) {
-    if (count > 0) remove_eventfds();
+    if (request.index == VFIO_PCI_MSIX_IRQ_INDEX) remove_eventfds();
     return {};
   }
   if (request.flags != (VFIO_IRQ_SET_ACTION_TRIGGER | VFIO_IRQ_SET_DATA_EVENTFD)) {
@@ -186,6 +188,7 @@ Result<> Session::set_irqs(const SetIrqs& request, const Message& message) {
   if (!message.fds.empty() && message.fds.size() != request.count) {
     return failure("it brought {} descriptors for {} vectors", message.fds.size(), request.count);
   }
+  if (request.index != VFIO_PCI_MSIX_IRQ_INDEX) return {};
   for (std::uint32_t index = 0; index < request.count; ++index) {
     const int fd = message.fds.empty() ? -1 : message.fds[index].get();
     VERBENA_TRY(api_result(verbena_interrupt_set_eventfd(device_, request.start + index, fd)));

@@ -69,6 +69,7 @@ Verbena::Verbena(const Scratch& folder, std::vector<std::string> arguments) {
   pid_ = ::fork();
   if (pid_ == 0) {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    ::setenv("XDG_RUNTIME_DIR", place.c_str(), 1);  // for its control socket
     ::dup2(out.get(), STDOUT_FILENO);
     ::dup2(errors.get(), STDERR_FILENO);
     if (::chdir(place.c_str()) == 0) ::execv(words[0], words.data());

@@ -37,6 +37,7 @@ TEST_CASE_METHOD(TwoPorts, "the device is described as a PCI function with three
   CHECK(region(config_space) == Words{32, 3, 7, 0, 256, 0, 0, 0});
   CHECK(vmm.call(irq_info, {16, 0, msix, 0}).payload == Words{16, 1, msix, 3});
   CHECK(vmm.call(irq_info, {16, 0, 0, 0}).payload == Words{16, 0, 0, 0});
+  CHECK(vmm.call(irq_info, {16, 0, 3, 0}).payload == Words{16, 1, 3, 1});
   CHECK(vmm.call(io_fds, {16, 0, 2, 0}).payload == Words{16, 0, 2, 0});
 
   const Words whole = vmm.call(region_read, {0, 0, config_space, 256}).payload;
