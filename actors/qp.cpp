@@ -28,6 +28,8 @@ void Qp::on(ModifyQp&& modify) {
   const auto outcome = std::make_shared<Result<>>();
   const Fence done([outcome, reply = std::move(modify.reply)] { reply(*outcome); });
   const QpAttributes before = attributes_;
+  // The stopped transport has forgotten the sends that still wait for their flush.
+  if (before.state == QpState::sqe && after->state == QpState::rts) flush();
   if (after->state == QpState::reset) {
     drop_all_work(done);
   } else if (after->state == QpState::error) {

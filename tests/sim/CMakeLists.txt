@@ -16,6 +16,8 @@ foreach(target verbena_simulator verbena_scenario)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON)
 endforeach()
 
+verbena_test(races SOURCES race_test.cpp LINKS verbena_simulator)
+
 add_executable(test_sim)
 target_link_libraries(test_sim PRIVATE verbena_scenario)
 if(VERBENA_SANITIZE)
