@@ -46,7 +46,8 @@ Result<> Objects::create_pd(ContextHandle context, const Reply<Result<abi::Handl
   VERBENA_TRY(owner);
   auto handle = pds_.next();
   VERBENA_TRY(handle);
-  auto charge = tables().budget.charge(sizeof(PdEntry));
+  constexpr std::uint64_t pd_footprint = 256;  // its entry and its charge, as the heap holds them
+  auto charge = tables().budget.charge(pd_footprint);
   VERBENA_TRY(charge);
   after_twin(*handle, reply, [=, this] {
     pds_.add(*handle, {context, *charge});

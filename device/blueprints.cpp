@@ -7,7 +7,7 @@ namespace verbena {
 namespace {
 
 constexpr std::uint64_t actor_footprint = 4096;
-constexpr std::uint64_t mr_footprint = 256;  // its slots in the tables
+constexpr std::uint64_t mr_footprint = 640;  // its slots and charges, as the heap holds them
 constexpr std::uint32_t zero_based_access = 32;
 constexpr std::uint32_t on_demand_access = 64;
 
@@ -48,9 +48,17 @@ Result<Registration> check_user_mr(const abi::CreateMr& command, Registration re
   return registration;
 }
 
+/// Drivers round up and add spare pages, but a small ring must not cost the walk of a huge list.
+Result<> check_ring_pages(std::uint32_t page_count, std::uint64_t ring_bytes) {
+  constexpr std::uint64_t spare_pages = 64;
+  return check_at_most(page_count, 4 * (ring_bytes / page_size) + spare_pages,
+                       "the ring's page count");
+}
+
 Result<RingBlueprint> check_lone_ring(std::uint64_t directory, std::uint32_t page_count,
                                       std::uint32_t entries, std::uint32_t stride,
                                       const DeviceTables& tables) {
+  VERBENA_TRY(check_ring_pages(page_count, std::uint64_t{entries} * stride));
   auto pages = read_pages(tables, directory, page_count, Use::write);
   VERBENA_TRY(pages);
   auto ring =
@@ -146,6 +154,11 @@ Result<QpBlueprint> check_qp(const abi::CreateQp& command, const DeviceTables& t
     return failure("{} pages for sends leave none of the QP's {} for the ring state",
                    command.send_pages, command.total_pages);
   }
+  VERBENA_TRY(check_ring_pages(
+      command.total_pages,
+      std::uint64_t{spec->max_sends} * abi::stride_of<abi::SendWqe>(spec->max_send_sges) +
+          std::uint64_t{command.limits.max_recv_wr} *
+              abi::stride_of<abi::ReceiveWqe>(command.limits.max_recv_sge)));
   auto pages = read_pages(tables, command.directory, command.total_pages, Use::write);
   VERBENA_TRY(pages);
   auto sends = Ring::create(*pages, {.state_offset = abi::send_state_offset,

@@ -32,6 +32,7 @@ Result<RegionPtr> read_page_directory(const GuestMemory& memory, GuestAddress di
 
   std::vector<Region::Run> runs;
   Result<std::byte*> table;
+  const GuestMemory::Window* window = nullptr;
   const std::byte* end_of_run = nullptr;
   for (std::uint32_t index = 0; index < page_count; ++index) {
     if (index % abi::directory_fanout == 0) {
@@ -40,13 +41,17 @@ Result<RegionPtr> read_page_directory(const GuestMemory& memory, GuestAddress di
       VERBENA_TRY(table);
     }
     const GuestAddress address = entry_of(*table, index % abi::directory_fanout);
-    auto page = page_at(memory, address, use, "page");
-    VERBENA_TRY(page);
+    // A walk holds its worker, and most pages lie in the same range as the one before.
+    if (window == nullptr || raw(address) - raw(window->address) >= window->host.size() ||
+        raw(address) % page_size != 0) {
+      VERBENA_TRY(page_at(memory, address, use, "page"));
+      window = memory.window_at(address, use);
+    }
+    std::byte* page = &window->host[raw(address) - raw(window->address)];
     // Two of the VMM's ranges may be neighbours on the host, but an alias needs a run of one.
-    if (*page != end_of_run || memory.window_at(address, use)->address == address)
-      runs.push_back({*page, 0});
+    if (page != end_of_run || window->address == address) runs.push_back({page, 0});
     runs.back().end = (std::uint64_t{index} + 1) * page_size;
-    end_of_run = *page + page_size;
+    end_of_run = page + page_size;
   }
   runs.shrink_to_fit();
   return std::make_shared<const Region>(std::move(runs));

@@ -50,3 +50,11 @@ verbena_test(device
   LINKS verbena_device)
 add_subdirectory(sim)
 add_subdirectory(fuzz)
+add_subdirectory(hostile)
+verbena_test(stress SOURCES tools/stress_test.cpp LINKS verbena_stress)
+add_test(NAME stress_run COMMAND verbena stress --qps 400 --seconds 2 --seed 1 --workers 3)
+add_test(NAME stress_run_with_polled_doorbells
+  COMMAND verbena stress --qps 100 --seconds 1 --seed 2 --set doorbells=poll)
+add_test(NAME bench_run COMMAND verbena bench --tests latency,bandwidth,active-qps,idle-qps,rest
+  --sizes 8,65537 --layouts contiguous,scattered --qps 200 --rounds 1 --seconds 0.002 --json)
+add_subdirectory(inspect)

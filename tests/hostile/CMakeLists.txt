@@ -1,0 +1,13 @@
+add_library(verbena_flood STATIC flood.cpp)
+target_link_libraries(verbena_flood PUBLIC verbena_driver)
+
+verbena_test(hostile SOURCES greed_test.cpp history_test.cpp rewrite_test.cpp
+  LINKS verbena_flood verbena_fixture verbena_local_site)
+
+add_executable(bench_floods bench.cpp)
+target_link_libraries(bench_floods PRIVATE verbena_flood)
+
+foreach(target verbena_flood bench_floods)
+  target_compile_options(${target} PRIVATE "SHELL:-O1")
+  target_precompile_headers(${target} REUSE_FROM verbena_precompiled)
+endforeach()
