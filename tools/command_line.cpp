@@ -144,7 +144,8 @@ void add_bench(CLI::App& app, int& status) {
       ->check(CLI::Range(1, 1 << 30));
   flags.add_option("--layouts", options.layouts, "How the buffers' 4 KiB pages lie")
       ->check(CLI::IsMember({"contiguous", "scattered"}));
-  flags.add_option("--qps", options.qps, "For active-qps (10,000) and idle-qps (100,000)")
+  flags
+      .add_option("--qps", options.qps, "For active-qps (10,000), idle-qps (100,000), rest (1,000)")
       ->check(CLI::Range(1, 130'000))
       ->default_str("");
   flags
@@ -153,6 +154,8 @@ void add_bench(CLI::App& app, int& status) {
       ->expected(2)
       ->check(CLI::Range(0, 1023))
       ->default_str("");
+  flags.add_option("--doorbells", options.doorbells, "The devices' setting of that name")
+      ->check(CLI::IsMember({"trap", "poll"}));
   flags.add_option("--seconds", options.seconds, "The length of each sample")
       ->check(CLI::Range(0.001, 10.0));
   flags.add_option("--rounds", options.rounds, "Samples of each figure")

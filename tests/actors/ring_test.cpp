@@ -98,6 +98,19 @@ TEST_CASE("a context cannot ring the doorbells of another") {
   CHECK(a.guest().take_notified_cqs().empty());
 }
 
+TEST_CASE("polled work is found though another QP's doorbell overwrote its own") {
+  Connected pair({.settings = {{"doorbells", "poll"}}});
+  Side& a = pair.a;
+  const auto hidden = must(a.process.create_qp()), peer = must(pair.b.process.create_qp());
+  must(connect(*hidden, *peer));
+  for (std::uint64_t id = 0; id < 20; ++id) {
+    hidden->stage(write_wr(id, {}, {}));
+    hidden->send_ring().publish();
+    a.qp->ring_doorbell(abi::doorbell::qp_send);
+    a.expect(id);
+  }
+}
+
 TEST_CASE("doorbells for nothing are ignored") {
   Connected pair;
   const std::uint32_t gone = must(pair.a.process.create_qp())->handle();

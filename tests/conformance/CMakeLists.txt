@@ -18,3 +18,8 @@ verbena_test(conformance LINKS verbena_conformance verbena_local_site)
 add_test(NAME conformance_on_several_workers COMMAND test_conformance)
 set_tests_properties(conformance_on_several_workers PROPERTIES
   ENVIRONMENT VERBENA_TEST_WORKERS=3 TIMEOUT 600)
+
+# Where doorbells are polled, a user's CQ counts as always armed.
+add_test(NAME conformance_with_polled_doorbells COMMAND test_conformance "~[exact-arming]")
+set_tests_properties(conformance_with_polled_doorbells PROPERTIES
+  ENVIRONMENT "VERBENA_TEST_WORKERS=2;VERBENA_TEST_DOORBELLS=poll" TIMEOUT 600)

@@ -37,7 +37,7 @@ TEST_CASE("other GIDs come and go while a connection is busy", "[gid]") {
 }
 
 TEST_CASE("a connection ends when either of its GIDs goes", "[gid]") {
-  if (!applies(&Traits::any_address)) return;
+  if (!applies(&Traits::own_responder)) return;
   Connected pair({}, impatient);
   must((GENERATE(true, false) ? pair.a : pair.b).guest().remove_gid(ipv4_index));
   pair.a.post(write_wr(1, {}, {}));

@@ -16,7 +16,8 @@ void expect_no_notification(const Side& side) {
 
 }  // namespace
 
-TEST_CASE("a CQ notifies once for each arm, of a completion that comes after it", "[cq]") {
+TEST_CASE("a CQ notifies once for each arm, of a completion that comes after it",
+          "[cq][exact-arming]") {
   Connected pair;
   Side& a = pair.a;
   a.post(write_wr(1, {}, {}));
@@ -35,7 +36,9 @@ TEST_CASE("a CQ notifies once for each arm, of a completion that comes after it"
   expect_no_notification(a);
 }
 
-TEST_CASE("a CQ armed for solicited completions waits for one, or for an error", "[cq]") {
+TEST_CASE("a CQ armed for solicited completions waits for one, or for an error",
+          "[cq][exact-arming]") {
+  if (!applies(&Traits::own_responder)) return;
   Connected pair;
   Side &a = pair.a, &b = pair.b;
   b.cq().arm(true);

@@ -39,7 +39,6 @@ TEST_CASE("a datagram comes after the network header of its IP version") {
 }
 
 TEST_CASE("the network header carries the sender's hop limit, class and flow label") {
-  if (!applies(&Traits::own_responder)) return;
   Datagrams pair;
   const auto header_from = [&](std::uint8_t gid_index) {
     Address address = pair.b.address(gid_index);
@@ -51,11 +50,13 @@ TEST_CASE("the network header carries the sender's hop limit, class and flow lab
     pair.b.expect(1);
     return pair.b.mr->as<std::array<std::uint8_t, 40>>();
   };
+  // Linux gives a host's address handle the hop limit of its route.
+  const int hops = backend_traits().own_responder ? 9 : 64;
   const auto ipv4 = header_from(ipv4_index);
-  CHECK(std::vector<int>{ipv4[21], ipv4[28]} == std::vector{0xa8, 9});
+  CHECK(std::vector<int>{ipv4[21], ipv4[28]} == std::vector{0xa8, hops});
   const auto ipv6 = header_from(ipv6_index);
   CHECK(std::vector<int>{ipv6[0], ipv6[1], ipv6[2], ipv6[3], ipv6[7]} ==
-        std::vector{0x6a, 0x81, 0x23, 0x45, 9});
+        std::vector{0x6a, 0x81, 0x23, 0x45, hops});
 }
 
 TEST_CASE("a datagram that cannot be delivered is lost, and its sender goes on") {

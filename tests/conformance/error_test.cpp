@@ -141,15 +141,13 @@ TEST_CASE("a refused remote access fails both sides, and touches nothing") {
   for (const Mr* mr : {b.mr.get(), limited.get(), odd.get(), foreign.mr.get(), dma.get()}) {
     CHECK((mr->pages().read(0, 64) == Bytes(64)));
   }
-  if (!backend_traits().own_responder) return;
-  b.expect_event(AsyncEvent::qp_access_error, *b.qp);
+  if (backend_traits().own_responder) b.expect_event(AsyncEvent::qp_access_error, *b.qp);
   b.expect(10, Fault::flushed);
   b.expect_state(QpState::error);
   a.expect_no_event();
 }
 
 TEST_CASE("a refused write with immediate reports through the receive that it took") {
-  if (!applies(&Traits::own_responder)) return;
   Connected pair;
   pair.b.receive(10);
   pair.b.receive(11);
@@ -160,7 +158,6 @@ TEST_CASE("a refused write with immediate reports through the receive that it to
 }
 
 TEST_CASE("a request that the responder's QP cannot serve is invalid") {
-  if (!applies(&Traits::own_responder)) return;
   Pair pair;
   Side &a = pair.a, &b = pair.b;
   Link link;
@@ -172,7 +169,7 @@ TEST_CASE("a request that the responder's QP cannot serve is invalid") {
   must(connect(*b.qp, a.address(), a.qp->number(), link));
 
   expect_failed_send(pair, wr, Fault::peer_refused_request);
-  b.expect_event(AsyncEvent::qp_request_error, *b.qp);
+  if (backend_traits().own_responder) b.expect_event(AsyncEvent::qp_request_error, *b.qp);
   b.expect_state(QpState::error);
 }
 
@@ -190,10 +187,11 @@ TEST_CASE("a bad receive fails with the send that reaches it") {
     b.expect_state(QpState::error);
     CHECK(b.holds(99, Bytes(1001)));
   };
-  SECTION("too short") {
-    expect_bad({b.sge(0, 99)}, Fault::receive_too_short, Fault::peer_refused_request);
-  }
-  SECTION("no SGE") { expect_bad({}, Fault::receive_too_short, Fault::peer_refused_request); }
+  // Linux rxe answers a short receive as it does a bad one.
+  const Fault too_long =
+      backend_traits().own_responder ? Fault::peer_refused_request : Fault::peer_failed;
+  SECTION("too short") { expect_bad({b.sge(0, 99)}, Fault::receive_too_short, too_long); }
+  SECTION("no SGE") { expect_bad({}, Fault::receive_too_short, too_long); }
   SECTION("an unknown key") {
     expect_bad({b.sge(0, 50), {0, 50, 0x7fff'ff00}}, Fault::unknown_key);
   }
@@ -265,7 +263,7 @@ TEST_CASE("retries run out when the peer is gone") {
     must(connect(*b.qp, a.address(), a.qp->number() + 1));
   }
   SECTION("it expects an earlier sequence number") {
-    if (!applies(&Traits::any_address)) return;
+    if (!applies(&Traits::own_responder)) return;
     must(connect(*b.qp, a.address(), a.qp->number(), {.psn = Link{}.psn - 100}));
   }
   a.mr->write(0, pattern(8));

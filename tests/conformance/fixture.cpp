@@ -137,6 +137,7 @@ void check_network_header(const Bytes& header, const Gid& source, const Gid& des
   CHECK(at(29) == udp);
   CHECK(has(32, source, 4));
   CHECK(has(36, destination, 4));
+  if (!backend_traits().own_responder) return;  // Linux rxe leaves it out within one host
   unsigned sum = 0;
   for (std::size_t offset = 20; offset < 40; offset += 2) sum += at(offset) << 8 | at(offset + 1);
   CHECK(sum % 0xffff == 0);

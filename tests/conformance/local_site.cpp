@@ -1,4 +1,4 @@
-// The `local` backend, on as many workers as VERBENA_TEST_WORKERS says.
+// The `local` backend, with the settings in VERBENA_TEST_WORKERS and VERBENA_TEST_DOORBELLS.
 
 #include <cstdlib>
 
@@ -7,21 +7,23 @@
 namespace verbena::conformance {
 namespace {
 
+std::string variable(const char* name, const char* otherwise) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? text : otherwise;
+}
+
 class LocalSite : public Site {
  public:
   std::unique_ptr<driver::Machine> boot(unsigned index, driver::MachineOptions options) override {
+    options.settings.insert(options.settings.begin(),
+                            {"doorbells", variable("VERBENA_TEST_DOORBELLS", "trap")});
     options.addresses = {fmt::format("10.0.0.{}", index + 1), fmt::format("fd00::{}", index + 1)};
     return driver::must(driver::Machine::boot(runtime_.get(), options));
   }
 
  private:
-  static std::string workers() {
-    const char* text = std::getenv("VERBENA_TEST_WORKERS");
-    return text != nullptr ? text : "1";
-  }
-
-  driver::Runtime runtime_ =
-      driver::must(driver::create_runtime({{"workers", workers()}, {"log-level", "error"}}));
+  driver::Runtime runtime_ = driver::must(driver::create_runtime(
+      {{"workers", variable("VERBENA_TEST_WORKERS", "1")}, {"log-level", "error"}}));
 };
 
 }  // namespace

@@ -14,6 +14,8 @@ struct Mads : Pair {
       side->mr = must(Mr::create_dma(side->pd()));
       side->qp = must(create_gsi(side->pd(), side->cq()));
     }
+    // The header of a connection manager's MAD, since a multiplexer carries no others.
+    std::memcpy(request.data(), "\1\7\2\3", 4);
     a.mr->write(1000, request);
   }
 
@@ -23,13 +25,19 @@ struct Mads : Pair {
         .unsignalled();
   }
 
+  bool has_arrived(const Side& side) const {
+    Bytes arrived = side.mr->read(network_header_size, mad_size);
+    // A host's kernel sets the upper half of the transaction id.
+    if (!backend_traits().own_responder) std::copy_n(&request[8], 4, &arrived[8]);
+    return arrived == request;
+  }
+
   Bytes request = pattern(mad_size);
 };
 
 }  // namespace
 
 TEST_CASE("a MAD reaches the holder of its GID with all that the guest needs to reply", "[mad]") {
-  if (!applies(&Traits::own_responder)) return;
   const std::uint8_t gid_index = GENERATE(ipv4_index, ipv6_index);
   const bool to_itself = GENERATE(false, true);
   Mads pair;
@@ -50,7 +58,7 @@ TEST_CASE("a MAD reaches the holder of its GID with all that the guest needs to 
   CHECK(cqe.pkey_index == 0);
   CHECK(cqe.wc_flags == (abi::cqe_grh | abi::cqe_network_type));
   CHECK(cqe.network_hdr_type == raw(network_of(gid_index == ipv4_index)));
-  CHECK(target.holds(network_header_size, pair.request));
+  CHECK(pair.has_arrived(target));
   check_network_header(target.mr->read(0, network_header_size), pair.a.guest().gid(gid_index),
                        target.guest().gid(gid_index));
   CHECK(pair.a.stats().mads_sent == 1);
@@ -59,7 +67,6 @@ TEST_CASE("a MAD reaches the holder of its GID with all that the guest needs to 
 }
 
 TEST_CASE("QP1 takes any layout of SGEs", "[mad]") {
-  if (!applies(&Traits::own_responder)) return;
   Mads pair;
   for (Side* side : {&pair.a, &pair.b}) {
     side->qp.reset();
@@ -72,11 +79,10 @@ TEST_CASE("QP1 takes any layout of SGEs", "[mad]") {
   pair.a.post(wr);
   pair.a.expect(2);
   CHECK(pair.b.expect(1).byte_len == mad_buffer_size);
-  CHECK(pair.b.holds(network_header_size, pair.request));
+  CHECK(pair.has_arrived(pair.b));
 }
 
 TEST_CASE("a MAD of the wrong length fails, and QP1 recovers as the kernel asks", "[mad]") {
-  if (!applies(&Traits::own_responder)) return;
   Mads pair;
   SendWr wr = pair.mad_to(pair.b);
   wr.sges[1].length += GENERATE(-1, 1);

@@ -145,7 +145,6 @@ TEST_CASE("a QP in RTR serves its peer, and says once that it has heard from it"
   a.post(send_wr(2));
   b.expect(1);
   a.expect(2);
-  if (!backend_traits().own_responder) return;
   b.expect_event(AsyncEvent::communication_established, *b.qp);
   pair.expect_traffic();
   b.expect_no_event();
@@ -154,9 +153,9 @@ TEST_CASE("a QP in RTR serves its peer, and says once that it has heard from it"
 TEST_CASE("SQD finishes what has begun, says so, and holds the rest until RTS") {
   Connected pair;
   Side &a = pair.a, &b = pair.b;
-  if (!applies(&Traits::own_responder)) return;
   a.post(send_wr(1));
-  a.expect_count(&verbena_stats::rnr_retries, 1);
+  a.settle();
+  if (backend_traits().own_responder) a.expect_count(&verbena_stats::rnr_retries, 1);
   must(a.qp->modify({QpField::state, QpField::notify_when_drained},
                     {.state = raw(QpState::sqd), .en_sqd_async_notify = 1}));
   a.post(write_wr(2, {}, {}));

@@ -27,7 +27,9 @@ struct Flooded : Connected {
       : Connected({.cq_entries = 2 * flood_depth,
                    .qp = {.send_depth = flood_depth},
                    .mr = {.length = 2 * flood_length()}},
-                  {.timeout = backend_traits().any_address ? impatient.timeout : Link{}.timeout}) {
+                  // To Linux rxe, 7 retries are without end.
+                  {.timeout = backend_traits().own_responder ? impatient.timeout : Link{}.timeout,
+                   .retry_count = 6}) {
     static const Bytes payload = pattern(flood_length());
     a.mr->write(0, payload);
     b.mr->write(0, payload);

@@ -2,3 +2,6 @@ verbena_layer(bench
   SOURCES bench.cpp by_size.cpp crowds.cpp loops.cpp results.cpp rig.cpp round_trip.cpp
   USES messages adapter vfio_user driver
   LINKS nlohmann_json::nlohmann_json)
+
+# scripts/bench preloads this.
+add_library(verbena_call_counter MODULE EXCLUDE_FROM_ALL call_counter.c)

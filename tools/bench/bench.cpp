@@ -12,11 +12,9 @@ namespace {
 
 const std::map<std::string, void (*)(bench::Session&)>& bench_tests() {
   static const std::map<std::string, void (*)(bench::Session&)> tests{
-      {"latency", bench::measure_latency},
-      {"bandwidth", bench::measure_bandwidth},
-      {"active-qps", bench::measure_active_qps},
-      {"idle-qps", bench::measure_idle_qps},
-      {"round-trip", bench::measure_round_trip},
+      {"latency", bench::measure_latency},       {"bandwidth", bench::measure_bandwidth},
+      {"active-qps", bench::measure_active_qps}, {"idle-qps", bench::measure_idle_qps},
+      {"round-trip", bench::measure_round_trip}, {"rest", bench::measure_rest},
       {"fairness", bench::measure_fairness}};
   return tests;
 }
@@ -45,7 +43,7 @@ int run_bench(const BenchOptions& options) {
   if (cpus.size() < 2 || cpus[0] == cpus[1]) {
     return complain("bench needs two CPUs, since the guests poll while the worker runs");
   }
-  bench::Session session{options, {cpus[0], cpus[1]}};
+  bench::Session session{options, {cpus[0], cpus[1], options.doorbells}};
   try {
     for (const std::string& name : options.tests) bench_tests().at(name)(session);
   } catch (const std::exception& error) {

@@ -9,7 +9,7 @@ namespace {
 template <class Sampler>
 void for_each_case(Session& session, const std::string& test, Sampler sample) {
   const BenchOptions& options = session.options;
-  const Rig rig(session.cpus);
+  const Rig rig(session.setup);
   for (const std::string& layout : options.layouts) {
     for (const std::string& operation : options.operations) {
       const Opcode opcode = operation == "send"    ? Opcode::send
@@ -50,7 +50,7 @@ void measure_bandwidth(Session& session) {
       session, "bandwidth", [&](const Subject& subject, const Channel& channel, Opcode opcode) {
         const double seconds = session.options.seconds;
         const Streamed ours = stream_requests(channel, opcode, seconds);
-        const Streamed copies = stream_memcpy(channel, channel.bytes, session.cpus, seconds);
+        const Streamed copies = stream_memcpy(channel, channel.bytes, session.setup, seconds);
         const double gigabytes = static_cast<double>(channel.bytes) / 1e9;
         session.results.add(subject, "million_per_s", ours.rate() / 1e6);
         session.results.add(subject, "gb_per_s", ours.rate() * gigabytes);

@@ -2,7 +2,9 @@
 
 #include <malloc.h>
 
+#include <ctime>
 #include <fstream>
+#include <thread>
 
 #include "tools/bench/tests.hpp"
 
@@ -38,7 +40,8 @@ double median_microseconds(double seconds, Work work) {
 
 /// One busy connection, and idle QPs in RTS on the same two devices.
 struct Crowd {
-  Crowd(const Cpus& cpus, std::size_t count) : qps(count), rig(cpus), busy(rig, {small_message}) {
+  Crowd(const Setup& setup, std::size_t count)
+      : qps(count), rig(setup), busy(rig, {small_message}) {
     const double before = anonymous_bytes();
     idle.emplace(rig, ChannelShape{.connections = (qps + 1) / 2, .depth = 32});
     bytes_per_qp = (anonymous_bytes() - before) / static_cast<double>(qps);
@@ -59,7 +62,7 @@ struct Crowd {
 
 void measure_active_qps(Session& session) {
   const BenchOptions& options = session.options;
-  const Rig rig(session.cpus);
+  const Rig rig(session.setup);
   const Channel few(rig, {.connections = 16, .depth = 32});
   const Channel many(rig, {.connections = options.qps != 0 ? options.qps : 10'000, .depth = 32});
   for (std::uint32_t round = 0; round <= options.rounds; ++round) {
@@ -74,9 +77,9 @@ void measure_active_qps(Session& session) {
 
 void measure_idle_qps(Session& session) {
   const BenchOptions& options = session.options;
-  const Crowd alone(session.cpus, 0);
-  const Crowd few(session.cpus, 100);
-  const Crowd many(session.cpus, options.qps != 0 ? options.qps : 100'000);
+  const Crowd alone(session.setup, 0);
+  const Crowd few(session.setup, 100);
+  const Crowd many(session.setup, options.qps != 0 ? options.qps : 100'000);
   for (std::uint32_t round = 0; round < options.rounds; ++round) {
     for (const Crowd* crowd : {&alone, &few, &many}) {
       const Subject subject{"idle-qps", "send", "", small_message, crowd->qps};
@@ -93,11 +96,26 @@ void measure_idle_qps(Session& session) {
   }
 }
 
+void measure_rest(Session& session) {
+  const BenchOptions& options = session.options;
+  const Crowd crowd(session.setup, options.qps != 0 ? options.qps : 1000);
+  time_requests(crowd.busy, Opcode::send, options.seconds / 10);
+  for (std::uint32_t round = 0; round <= options.rounds; ++round) {
+    const std::clock_t before = std::clock();
+    const auto start = Clock::now();
+    std::this_thread::sleep_for(Seconds(options.seconds));
+    const double used = static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC;
+    if (round == 0) continue;  // the worker was still slowing down
+    session.results.add({.test = "rest", .qps = crowd.qps}, "percent_of_core",
+                        100 * used / seconds_since(start));
+  }
+}
+
 void measure_fairness(Session& session) {
   constexpr std::size_t gibibyte = std::size_t{1} << 30;
   constexpr std::size_t yardstick = 256 * 1024;
   const BenchOptions& options = session.options;
-  const Rig rig(session.cpus);
+  const Rig rig(session.setup);
   const Channel small(rig, {small_message});
   const Channel bulk(rig, {.bytes = gibibyte, .depth = 2});
   const driver::SendWr write = bulk.request(Opcode::write);
@@ -120,8 +138,9 @@ void measure_fairness(Session& session) {
     session.results.add(subject, "median_us", quantile(times, 0.5));
     session.results.add(subject, "p99_us", quantile(times, 0.99));
     if (round == 0) bulk.expect_delivered();
-    session.results.add(subject, "copy_256k_us",
-                        1e6 / stream_memcpy(bulk, yardstick, session.cpus, options.seconds).rate());
+    session.results.add(
+        subject, "copy_256k_us",
+        1e6 / stream_memcpy(bulk, yardstick, session.setup, options.seconds).rate());
   }
 }
 

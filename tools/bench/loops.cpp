@@ -101,12 +101,12 @@ Streamed stream_requests(const Channel& channel, Opcode opcode, double seconds) 
   return {static_cast<double>(posted * length), seconds_since(start)};
 }
 
-Streamed stream_memcpy(const Channel& channel, std::size_t piece, const Cpus& cpus,
+Streamed stream_memcpy(const Channel& channel, std::size_t piece, const Setup& setup,
                        double seconds) {
   const std::byte* from = lowest_page(*channel.buffers[0]);
   std::byte* to = lowest_page(*channel.buffers[1]);
   const std::size_t copies_per_look = std::clamp<std::size_t>(most_list_bytes / piece, 1, 4096);
-  move_this_thread_to(cpus.worker);
+  move_this_thread_to(setup.worker_cpu);
   Streamed streamed;
   std::size_t offset = 0;
   for (const auto start = Clock::now(); streamed.seconds < seconds;) {
@@ -118,7 +118,7 @@ Streamed stream_memcpy(const Channel& channel, std::size_t piece, const Cpus& cp
     streamed.requests += static_cast<double>(copies_per_look);
     streamed.seconds = seconds_since(start);
   }
-  move_this_thread_to(cpus.guests);
+  move_this_thread_to(setup.guest_cpu);
   return streamed;
 }
 

@@ -25,6 +25,7 @@ Streamed stream_requests(const Channel& channel, Opcode opcode, double seconds);
 
 /// Copies `piece` bytes at a time from the first guest's pages to the second's, with `memcpy` on
 /// the worker's CPU. Each copy counts as a request.
-Streamed stream_memcpy(const Channel& channel, std::size_t piece, const Cpus& cpus, double seconds);
+Streamed stream_memcpy(const Channel& channel, std::size_t piece, const Setup& setup,
+                       double seconds);
 
 }  // namespace verbena::bench

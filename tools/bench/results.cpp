@@ -37,7 +37,8 @@ void Results::print_tables() const {
       const std::size_t width = std::max<std::size_t>(name.size(), 9);
       const double median = quantile(samples, 0.5);
       heading += fmt::format("  {:>{}}", name, width);
-      line += fmt::format("  {:>{}.{}f}", median, width, median < 1000 ? 3 : 0);
+      line +=
+          fmt::format("  {:>{}.{}f}", median, width, median < 1000 && name != "requests" ? 3 : 0);
     }
     if (heading != last_heading) fmt::print("{}\n", heading);
     last_heading = heading;

@@ -17,16 +17,16 @@ void move_this_thread_to(std::uint32_t cpu) {
   }
 }
 
-Rig::Rig(const Cpus& cpus) {
+Rig::Rig(const Setup& setup) {
   // The worker inherits it.
-  move_this_thread_to(cpus.worker);
+  move_this_thread_to(setup.worker_cpu);
   runtime = must(driver::create_runtime({{"log-level", "warn"}}));
-  move_this_thread_to(cpus.guests);
+  move_this_thread_to(setup.guest_cpu);
   for (const std::size_t guest : {0, 1}) {
-    machines[guest] = must(
-        driver::Machine::boot(runtime.get(), {.settings = {{"dev-caps-max-qp", "65535"}},
-                                              .addresses = {fmt::format("10.0.0.{}", guest + 1)},
-                                              .guest = {.ram_size = std::size_t{4} << 30}}));
+    machines[guest] = must(driver::Machine::boot(
+        runtime.get(), {.settings = {{"dev-caps-max-qp", "65535"}, {"doorbells", setup.doorbells}},
+                        .addresses = {fmt::format("10.0.0.{}", guest + 1)},
+                        .guest = {.ram_size = std::size_t{4} << 30}}));
   }
 }
 

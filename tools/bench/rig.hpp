@@ -14,9 +14,10 @@ inline double seconds_since(Clock::time_point start) {
 }
 
 /// One thread plays both guests, and one worker runs both devices.
-struct Cpus {
-  std::uint32_t guests = 0;
-  std::uint32_t worker = 0;
+struct Setup {
+  std::uint32_t guest_cpu = 0;
+  std::uint32_t worker_cpu = 0;
+  std::string doorbells;
 };
 
 void move_this_thread_to(std::uint32_t cpu);
@@ -26,7 +27,7 @@ using PerGuest = std::array<T, 2>;
 
 /// A runtime with two guests.
 struct Rig {
-  explicit Rig(const Cpus& cpus);
+  explicit Rig(const Setup& setup);
 
   driver::Runtime runtime;
   PerGuest<std::unique_ptr<driver::Machine>> machines;

@@ -56,7 +56,7 @@ double typical_trip_us(double seconds, Trip trip) {
 }
 
 void measure_round_trip_from(Session& session, std::uint32_t server_cpu, const std::string& where) {
-  const Rig rig(session.cpus);
+  const Rig rig(session.setup);
   const Channel channel(rig, {});
   driver::Machine& machine = *rig.machines[0];
 
@@ -65,7 +65,7 @@ void measure_round_trip_from(Session& session, std::uint32_t server_cpu, const s
   auto ends = socket_pair();
   vfio_user::Server server(machine.device.get(), Log(LogLevel::warning, {}));
   server.serve(std::move(ends[1]));
-  move_this_thread_to(session.cpus.guests);
+  move_this_thread_to(session.setup.guest_cpu);
   vfio_user::Client client(std::move(ends[0]));
   driver::must(client.agree_version());
   machine.guest->forget_objects();  // the end of the connection resets the device
@@ -99,8 +99,8 @@ void measure_round_trip_from(Session& session, std::uint32_t server_cpu, const s
 }  // namespace
 
 void measure_round_trip(Session& session) {
-  measure_round_trip_from(session, session.cpus.guests, "guest-cpu");
-  measure_round_trip_from(session, session.cpus.worker, "worker-cpu");
+  measure_round_trip_from(session, session.setup.guest_cpu, "guest-cpu");
+  measure_round_trip_from(session, session.setup.worker_cpu, "worker-cpu");
 }
 
 }  // namespace verbena::bench

@@ -10,7 +10,7 @@ namespace verbena::bench {
 
 struct Session {
   const BenchOptions& options;
-  Cpus cpus;
+  Setup setup;
   Results results;
 };
 
@@ -22,6 +22,8 @@ void measure_bandwidth(Session& session);
 void measure_active_qps(Session& session);
 /// Latency, memory and the cost of commands among many idle QPs, beside the same among few.
 void measure_idle_qps(Session& session);
+/// The CPU time that devices with idle QPs take.
+void measure_rest(Session& session);
 /// The latency of small sends while another QP moves 1 GiB.
 void measure_fairness(Session& session);
 /// A trapped doorbell over vfio-user beside a bare echo, with their threads on each CPU in turn.

@@ -100,7 +100,7 @@ void Run::drive(unsigned thread) {
     if (ready_ < options_.threads) {
       std::this_thread::sleep_for(tick);
     } else if (!visit(dice.below(lanes.size()))) {
-      std::this_thread::yield();
+      std::this_thread::sleep_for(20us);  // on a busy host a yield would cost a whole time slice
     }
   }
   for (std::size_t index = 0; index < lanes.size() && !failed_; ++index) {

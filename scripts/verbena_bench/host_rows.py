@@ -1,0 +1,139 @@
+"""The rows that are measured through verbena.h."""
+
+import json
+import re
+from collections import defaultdict
+
+from .programs import MIB, Programs, run
+from .row import Row
+
+LAYOUTS = ("contiguous", "scattered")
+
+# An unsignalled send is this many actor messages: to the adapter, the QP, the peer's QP, the
+# peer's CQ, and the answer. CAF may allocate once for each.
+MESSAGES_PER_SEND = 5
+# Calls that are not made for each message: a worker's look at its sockets, a rare wake-up.
+RARE = 0.1
+
+
+def bandwidth(programs: Programs) -> list[Row]:
+    ours: dict[tuple[str, str], list[float]] = defaultdict(list)
+    copies: dict[tuple[str, str], list[float]] = defaultdict(list)
+    ucx = []
+    for _ in range(programs.rounds):
+        for record in programs.verbena("bandwidth", sizes=MIB, layouts=",".join(LAYOUTS)):
+            case = (record["operation"], record["layout"])
+            ours[case].append(record["gb_per_s"])
+            copies[case].append(record["memcpy_gb_per_s"])
+        ucx.append(programs.ucx_messages_per_s(MIB) * MIB / 1e9)
+    return [
+        Row(f"1 MiB {case[0]}, {case[1]}; memcpy", "GB/s", ours[case], copies[case], ">=", 0.95)
+        for case in ours
+    ] + [
+        Row(f"1 MiB send, {layout}; UCX tag_bw", "GB/s", ours["send", layout], ucx, ">", 1)
+        for layout in LAYOUTS
+    ]
+
+
+def latency(programs: Programs) -> list[Row]:
+    samples: dict[str, list[float]] = defaultdict(list)
+    for _ in range(programs.rounds):
+        for mode in ("trap", "poll"):
+            [record] = programs.verbena("latency", operations="send", sizes=8, doorbells=mode)
+            samples[f"{mode} mean"].append(record["mean_us"])
+            samples[f"{mode} median"].append(record["median_us"])
+        samples["fabric"].append(programs.fabric_latency_us(8))
+        samples["ucx"].append(programs.ucx_latency_us(8))
+    rows = []
+    for mode, work in (("trap", "8 B send"), ("poll", "8 B send, polled doorbells")):
+        means, medians = samples[f"{mode} mean"], samples[f"{mode} median"]
+        rows.append(Row(f"{work}, mean; fi_pingpong", "µs", means, samples["fabric"], "<=", 2))
+        rows.append(Row(f"{work}, median; UCX tag_lat", "µs", medians, samples["ucx"]))
+    return rows
+
+
+def rate(programs: Programs) -> list[Row]:
+    ours: dict[str, list[float]] = defaultdict(list)
+    ucx = []
+    for _ in range(programs.rounds):
+        for record in programs.verbena("bandwidth", operations="send,write", sizes=8):
+            ours[record["operation"]].append(record["million_per_s"])
+        ucx.append(programs.ucx_messages_per_s(8) / 1e6)
+    return [
+        Row("8 B sends in lists of 32; UCX tag_bw", "M/s", ours["send"], ucx, ">", 1),
+        Row("8 B writes in lists of 32; UCX tag_bw", "M/s", ours["write"], ucx),
+    ]
+
+
+def active_qps(programs: Programs) -> list[Row]:
+    records = programs.verbena("active-qps", 0.3, programs.rounds, qps=programs.count(10_000))
+    few, many = (record["samples"]["million_per_s"] for record in records)
+    return [Row(f"{records[1]['qps']:,} active QPs; 16", "M/s", many, few, ">=", 0.7)]
+
+
+def idle_qps(programs: Programs) -> list[Row]:
+    count = max(200, programs.count(100_000))
+    records = programs.verbena("idle-qps", 0.1, programs.rounds, qps=count)
+    alone, few, many = (record["samples"] for record in records)
+    crowd = f"{count:,} idle QPs"
+    among, apart = many["median_us"], alone["median_us"]
+    return [
+        Row(f"8 B send among {crowd}; alone", "µs", among, apart, "<=", 1.1),
+        Row(f"host memory for each of {crowd}", "B", many["bytes_per_qp"], [], "<=", 4096),
+    ] + [
+        Row(f"{work} among {crowd}; among 100", "µs", many[figure], few[figure], "<=", 2)
+        for work, figure in (
+            ("create and destroy a QP", "qp_cycle_us"),
+            ("register and deregister", "mr_cycle_us"),
+        )
+    ]
+
+
+def fairness(programs: Programs) -> list[Row]:
+    samples = programs.verbena("fairness", 0.2, programs.rounds)[0]["samples"]
+    name = "8 B send beside 1 GiB, p99; a 256 KiB copy"
+    return [Row(name, "µs", samples["p99_us"], samples["copy_256k_us"], "<=", 1)]
+
+
+def steady(programs: Programs) -> list[Row]:
+    """What a long run does beyond a short one, so that starting and ending cancel out."""
+
+    def each_send(wrapper: list[str], pattern: str) -> list[float]:
+        counts = []
+        for seconds in (0.1, 1.0):
+            done = run(wrapper + programs.command("latency", seconds, operations="send", sizes=8))
+            calls = int(re.findall(pattern, done.stderr, re.MULTILINE)[-1])
+            counts.append((calls, json.loads(done.stdout)[0]["requests"]))
+        (few_calls, few_sends), (calls, sends) = counts
+        return [max(0, calls - few_calls) / max(1, sends - few_sends)]
+
+    counter = "verbena_call_counter"
+    library = programs.build / f"lib{counter}.so"
+    if not library.exists():
+        run(["cmake", "--build", programs.build, "--target", counter])
+    preload = ["env", f"LD_PRELOAD={library}"]
+    strace = ["strace", "--follow-forks", "--summary-only", "--summary-columns=calls"]
+    allocations = each_send(preload, r"^allocations (\d+)")
+    return [
+        Row("heap allocations", "a send", allocations, [], "<=", MESSAGES_PER_SEND),
+        Row("mutex locks", "a send", each_send(preload, r"^locks (\d+)"), [], "<", RARE),
+        Row("system calls", "a send", each_send(strace, r"(\d+) total"), [], "<", RARE),
+    ]
+
+
+def rest(programs: Programs) -> list[Row]:
+    rows = []
+    for mode, bar in (("trap", 0.5), ("poll", 2)):
+        samples = programs.verbena("rest", 1, 3, doorbells=mode)[0]["samples"]["percent_of_core"]
+        name = f"idle with 1,000 QPs, {mode} doorbells"
+        rows.append(Row(name, "% of a core", samples, [], "<", bar))
+    return rows
+
+
+def round_trip(programs: Programs) -> list[Row]:
+    rows = []
+    for record in programs.verbena("round-trip", 0.1, programs.rounds):
+        name = f"trapped {record['operation']} doorbell, server on {record['layout']}; socket echo"
+        samples = record["samples"]
+        rows.append(Row(name, "µs", samples["doorbell_us"], samples["echo_us"], "<=", 1.3))
+    return rows
