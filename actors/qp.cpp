@@ -33,6 +33,7 @@ void Qp::on(ModifyQp&& modify) {
   if (after->state == QpState::reset) {
     drop_all_work(done);
   } else if (after->state == QpState::error) {
+    if (before.state < QpState::sqe) last_fault_ = Fault::none;  // no older fault is the cause
     if (before.state != QpState::error) stop_transport(Stop::all);
     outbox_.after_written(done);
   }

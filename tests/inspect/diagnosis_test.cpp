@@ -42,6 +42,12 @@ TEST_CASE_METHOD(Inspected, "the cause is still told after the retries have run 
   expect(qp, "! it failed with retries_exceeded");
   expect(qp, "! no route to");
   expect(qp, "errors: 1 retries_exceeded");
+
+  must(qp.move_to(QpState::reset));
+  must(move_to_init(qp));
+  expect(qp, "last error: the peer did not answer");
+  must(qp.move_to(QpState::error));
+  expect(qp, "! the guest moved it to ERROR");
 }
 
 TEST_CASE_METHOD(Inspected, "a CQ that is full, and then overflows, is named") {
@@ -70,6 +76,7 @@ TEST_CASE_METHOD(Inspected, "sends before RTS and dropped datagrams are named") 
 
 TEST_CASE_METHOD(Inspected, "a summary keeps the QP in trouble") {
   for (int i = 0; i < 200; ++i) a.add_qp({.send_depth = 1, .receive_depth = 1});
+  must(move_to_init(*a.qps[150]));
   must(a.qps[150]->move_to(QpState::error));
   const std::string tree = to_tree(make_view(look(), {}));
   CHECK_THAT(tree, Catch::Contains("QP 152  RC ERROR") && Catch::Contains("193 more QPs") &&
