@@ -9,5 +9,7 @@ target_link_libraries(bench_floods PRIVATE verbena_flood)
 
 foreach(target verbena_flood bench_floods)
   target_compile_options(${target} PRIVATE "SHELL:-O1")
-  target_precompile_headers(${target} REUSE_FROM verbena_precompiled)
+  if(NOT VERBENA_SANITIZE)  # whose flags differ between the product and its tests
+    target_precompile_headers(${target} REUSE_FROM verbena_precompiled)
+  endif()
 endforeach()

@@ -12,7 +12,9 @@ target_link_options(verbena_scenario INTERFACE LINKER:--wrap=${copy},--wrap=${wr
 
 foreach(target verbena_simulator verbena_scenario)
   target_compile_options(${target} PRIVATE "SHELL:-O1")  # CMake would drop a second plain -O1
-  target_precompile_headers(${target} REUSE_FROM verbena_precompiled)
+  if(NOT VERBENA_SANITIZE)  # whose flags differ between the product and its tests
+    target_precompile_headers(${target} REUSE_FROM verbena_precompiled)
+  endif()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON)
 endforeach()
 
