@@ -25,7 +25,6 @@ ibv_send_wr host_request_for(const SendRequest& send) {
 
 Fault fault_of_send(Status status, const SendRequest& send) {
   switch (status) {
-    case Status::flushed: return Fault::flushed;
     case Status::local_length: return Fault::message_too_long;
     case Status::bad_response: return Fault::bad_response;
     case Status::remote_invalid_request: return Fault::peer_refused_request;
@@ -144,6 +143,8 @@ Fault HostRequester::hear(const HostCompletion& completion) {
   const std::uint64_t place = completion.ticket - oldest_ticket_;
   if (place >= std::min(posted_.size(), qp_.sends().size())) return Fault::none;
 
+  // Flushes come in any order from Linux rxe, so one says nothing of the sends before it.
+  if (completion.status == Status::flushed) return Fault::flushed;
   const bool succeeded = completion.status == Status::success;
   const std::size_t done = succeeded ? place + 1 : place;
   for (std::size_t i = 0; i < done; ++i) posted_.pop_front();

@@ -42,6 +42,22 @@ TEST_CASE("polls, and doorbells of the wrong page or handle, leave no mark") {
   CHECK(board->polls() == 1);
 }
 
+TEST_CASE("polls that are passed on merge into one mark, which is no arm") {
+  const auto board = DoorbellBoard::create({}).value();
+  board->pass_polls();
+  board->set_owner(queue_id(CqHandle{2}), ContextHandle::kernel);
+  CHECK(board->ring(bell::cq_offset, 2 | bell::cq_poll));
+  CHECK_FALSE(board->ring(bell::cq_offset, 2 | bell::cq_poll));
+  const DoorbellBoard::Mark poll = marks_on(*board).at(0);
+  CHECK((poll.polled && !poll.armed));
+
+  board->set_produced(CqHandle{2}, 5);
+  CHECK(board->ring(bell::cq_offset, 2 | bell::cq_poll));
+  CHECK_FALSE(board->ring(bell::cq_offset, 2 | bell::cq_arm));
+  const DoorbellBoard::Mark both = marks_on(*board).at(0);
+  CHECK((both.polled && both.armed && both.arm.produced_at_first == 5));
+}
+
 TEST_CASE("merged arms keep the CQ's count at the first and the last") {
   const auto board = DoorbellBoard::create({}).value();
   board->set_owner(queue_id(CqHandle{2}), ContextHandle::kernel);

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from ..guest import Guest
 from ..site import Site
-from . import local, roce
+from . import local, roce, verbs
 
 BACKENDS: dict[str, Callable[[Site], list[Guest]]] = {
     "local": local.start,
     "roce": roce.start,
+    "verbs": verbs.start,
 }

@@ -1,0 +1,80 @@
+"""A guest as a site of its own: it runs a daemon and a QEMU as this machine would."""
+
+import shlex
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from . import host
+from .errors import LabError
+from .guest import Guest
+from .process import STOP_TIMEOUT_S, Process
+from .site import SerialLine, Site
+from .waiting import wait_until
+
+
+class GuestProcess(Process):
+    """A process in a guest that has the lab's folder mounted."""
+
+    def __init__(
+        self, guest: Guest, name: str, command: Sequence[host.Argument], log: Path, stdout: Path
+    ) -> None:
+        self.name = name
+        self.log = log
+        self._guest = guest
+        self._pid_file = f"/run/{name}.pid"
+        log.touch()
+        self._job = guest.start(
+            f"echo $$ >{self._pid_file}; exec {shlex.join(map(str, command))}"
+            f" >>{shlex.quote(str(stdout))} 2>>{shlex.quote(str(log))}"
+        )
+
+    @property
+    def is_running(self) -> bool:
+        self._guest.poll()
+        return not self._job.is_done
+
+    def send(self, number: signal.Signals) -> None:
+        self._guest.start(f"kill -{number.value} $(<{self._pid_file})")
+
+    def kill(self) -> None:
+        with suppress(OSError):  # its guest has ended, and taken it along
+            self._guest.kill(self._job)
+
+    def terminate(self) -> None:
+        self.send(signal.SIGTERM)
+        what = f"{self.name} to end"
+        wait_until(lambda: not self.is_running, lambda: None, STOP_TIMEOUT_S, what)
+        if self._job.status != 0:
+            raise self.failure()
+
+    def failure(self) -> LabError:
+        said = host.last_lines(self._job.output + self.log.read_text(errors="replace"))
+        return LabError(f"{self.name} ended with status {self._job.status}\n{said}".rstrip())
+
+
+class NestedSite(Site):
+    def __init__(self, outer: Site, guest: Guest, folder: Path, line: SerialLine) -> None:
+        """`line` ends at the guest's third serial port."""
+        self.settings = replace(outer.settings, accelerator="tcg")
+        self.cleanup = outer.cleanup
+        self.boot_files = outer.boot_files
+        self.folder = folder
+        self.logs = outer.logs
+        self._guest = guest
+        self._line = line
+
+    def spawn(
+        self,
+        name: str,
+        command: Sequence[host.Argument],
+        stdout: Path | None = None,
+        descriptors: Sequence[int] = (),
+    ) -> Process:
+        log = self.logs / f"{name}.log"
+        return GuestProcess(self._guest, name, command, log, stdout or log)
+
+    def serial_line(self) -> SerialLine:
+        return SerialLine(self._line.near_end, "serial,path=/dev/ttyS2", [])
