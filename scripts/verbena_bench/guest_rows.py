@@ -75,6 +75,8 @@ def daemon(programs: Programs) -> list[Row]:
             raise BenchError(f"the lab failed:\n{output}")
         process = _daemon_under(lab.pid)
         before = _cpu_seconds(process)
+        if before == 0:
+            raise BenchError("this kernel gives no CPU times in /proc/PID/task/TID/schedstat")
         time.sleep(IDLE_S)
         share = 100 * (_cpu_seconds(process) - before) / IDLE_S
         lab.communicate()
