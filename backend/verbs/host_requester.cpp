@@ -110,6 +110,11 @@ std::optional<HostRequester::Obstacle> HostRequester::describe(const SendRequest
                                                                Holds& holds) {
   if (!send.buffer.valid()) return Obstacle{.fault = Fault::memory_gone};
   if (send.buffer.segment_count() > max_sges_) return Obstacle{.fault = Fault::too_many_sges};
+  // Linux rxe will not even post this, so it gets the peer's answer here.
+  if (is_atomic(send.operation.opcode) &&
+      send.operation.remote_address % sizeof(std::uint64_t) != 0) {
+    return Obstacle{.fault = Fault::peer_refused_request};
+  }
   request.num_sge = static_cast<int>(send.buffer.segment_count());
   switch (
       host_.memory.describe(client_, send.buffer, fetches(send.operation.opcode), sges, holds)) {

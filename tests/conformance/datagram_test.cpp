@@ -40,23 +40,25 @@ TEST_CASE("a datagram comes after the network header of its IP version") {
 
 TEST_CASE("the network header carries the sender's hop limit, class and flow label") {
   Datagrams pair;
+  const std::uint32_t label = backend_traits().own_responder ? 0x12345 : 0;
   const auto header_from = [&](std::uint8_t gid_index) {
     Address address = pair.b.address(gid_index);
     address.hop_limit = 9;
     address.traffic_class = 0xa8;
-    address.flow_label = 0x12345;
+    address.flow_label = label;
     pair.b.receive(1, {pair.b.sge(0, 40)});
     pair.a.post(send_wr(2).to(address, pair.b.qp->number(), test_qkey).unsignalled());
     pair.b.expect(1);
     return pair.b.mr->as<std::array<std::uint8_t, 40>>();
   };
-  // Linux gives a host's address handle the hop limit of its route.
+  // Linux gives a host's address handle the hop limit of its route, and rxe has no flow labels.
   const int hops = backend_traits().own_responder ? 9 : 64;
   const auto ipv4 = header_from(ipv4_index);
   CHECK(std::vector<int>{ipv4[21], ipv4[28]} == std::vector{0xa8, hops});
   const auto ipv6 = header_from(ipv6_index);
-  CHECK(std::vector<int>{ipv6[0], ipv6[1], ipv6[2], ipv6[3], ipv6[7]} ==
-        std::vector{0x6a, 0x81, 0x23, 0x45, hops});
+  CHECK(std::uint32_t(ipv6[0] << 24 | ipv6[1] << 16 | ipv6[2] << 8 | ipv6[3]) ==
+        (0x6a80'0000 | label));
+  CHECK(ipv6[7] == hops);
 }
 
 TEST_CASE("a datagram that cannot be delivered is lost, and its sender goes on") {

@@ -170,7 +170,9 @@ TEST_CASE("a request that the responder's QP cannot serve is invalid") {
 
   expect_failed_send(pair, wr, Fault::peer_refused_request);
   if (backend_traits().own_responder) b.expect_event(AsyncEvent::qp_request_error, *b.qp);
-  b.expect_state(QpState::error);
+  // On a host device the atomic does not leave.
+  if (backend_traits().own_responder || wr.wqe.opcode == raw(Opcode::read))
+    b.expect_state(QpState::error);
 }
 
 TEST_CASE("a bad receive fails with the send that reaches it") {

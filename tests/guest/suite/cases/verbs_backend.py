@@ -93,8 +93,8 @@ REFUSALS = r"rdma_rxe|infiniband rxe|user_mad|ib_register_mad_agent"
 ON_RXE = [
     Case("verbs-conformance", partial(_conformance, chosen=""), True, REFUSALS),
     Case("verbs-stock-peer", _stock_peer, True),
-    Case("verbs-heavy", partial(_conformance, chosen="[verbs-full]"), False, REFUSALS),
     Case("verbs-messages", _messages, True, REFUSALS),
+    Case("verbs-heavy", partial(_conformance, chosen="[verbs-full]"), False, REFUSALS),
 ]
 
 NESTED = [
