@@ -17,7 +17,9 @@ def perftest(session: Session, command: str, sizes: list[int], rounds: int) -> N
     command += f" -F -n {rounds}" + ("" if " -R" in command else " -x $GID_INDEX")
     with session.moving(payload, **{operation: rounds * len(sizes)}):
         output = session.pair(command, f"{command} guest1", PORT)
-    reported = {int(size) for size in re.findall(r"^ (\d+) +\d+ +[\d.]+ ", output, re.MULTILINE)}
+    # perftest prints inf for its times when load spoils the calibration of its clock.
+    rows = re.findall(r"^ (\d+) +\d+ +(?:[\d.]+|inf) ", output, re.MULTILINE)
+    reported = {int(size) for size in rows}
     check(reported == set(sizes), f"a result for each of {sizes}")
 
 
