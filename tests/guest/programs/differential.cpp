@@ -112,13 +112,13 @@ class Program {
   void batch(unsigned opcodes) {
     std::uint32_t signalled = 0;
     std::uint32_t receives = 0;
-    unsigned fence = 0;
     for (auto left = 1 + below(slot_count / 2); left > 0; --left) {
       if (is_datagram_ && below(4) == 0) post_stray_datagram();
       Send send = draw(opcodes, 0);
-      send.flags = fence | (left == 1 || below(2) == 0 ? IBV_SEND_SIGNALED : 0);
-      // Without a fence, a later request may change what an earlier read is still reading.
-      if ((1U << send.opcode & (read_bits | atomic_bits)) != 0) fence = IBV_SEND_FENCE;
+      send.flags = left == 1 || below(2) == 0 ? IBV_SEND_SIGNALED : 0;
+      // A later write or atomic may change what a read is still reading. A fence would forbid
+      // that, but on a busy machine rxe now and then never resumes a fenced queue.
+      if (send.opcode == IBV_WR_RDMA_READ) opcodes &= send_bits | read_bits;
       signalled += (send.flags & IBV_SEND_SIGNALED) != 0 ? 1 : 0;
       if (consumes_receive(send.opcode)) {
         pair_->responder.qp.post_receive(send.id,

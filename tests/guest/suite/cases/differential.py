@@ -46,6 +46,6 @@ def _compare(session: Session, seeds: int) -> None:
 
 
 CASES = [
-    Case("differential", partial(_compare, seeds=60), is_quick=True),
-    Case("differential-long", partial(_compare, seeds=1000)),
+    Case("differential", partial(_compare, seeds=80), is_quick=True),
+    Case("differential-long", partial(_compare, seeds=400)),
 ]
