@@ -57,10 +57,11 @@ def _messages(session: Session) -> None:
     refused(f"{verbena} mux -d rxe0", "modprobe ib_umad")
     refused(f"modprobe ib_umad; {verbena} mux -d rxe0", "ib_cm module holds.*modprobe -r")
 
-    mux = session.start(2, f"{FREE_QP1}; exec {verbena} mux -d rxe0 -p 1 -s /run/shared")
+    session.run(2, FREE_QP1)
+    mux = session.start(2, f"echo $$ >/run/mux.pid; exec {verbena} mux -d rxe0 -p 1 -s /run/shared")
     session.await_output(mux, "listening on /run/shared-rxe0-1")
     refused(f"{verbena} mux -d rxe0", "another program holds.*stop the other multiplexer")
-    session.run(2, "kill $(ss -xlp | sed -n 's/.*shared-rxe0-1.*pid=\\([0-9]*\\).*/\\1/p')")
+    session.run(2, "kill $(</run/mux.pid)")
     session.finish(mux)
     session.run(2, "[ ! -e /run/shared-rxe0-1 ]")
 
@@ -87,8 +88,8 @@ def _nested(name: str, count: str, least: int, run: partial[None]) -> Case:
     return Case(name, partial(_sent, count=count, least=least, run=run))
 
 
-# Linux rxe names each request that it refuses.
-REFUSALS = r"rdma_rxe|infiniband rxe|user_mad|ib_register_mad_agent"
+# The kernel names each request that it refuses.
+REFUSALS = r"rdma_rxe: |infiniband rxe|ib_core: Method 3 already in use"
 
 ON_RXE = [
     Case("verbs-conformance", partial(_conformance, chosen=""), True, REFUSALS),
