@@ -51,7 +51,8 @@ def _full_table(session: Session) -> None:
         _change(session, 1, "add", addresses, size)
     session.run(2, "ip route add 10.79.0.0/24 dev eth0")
     # Each datagram's header must show the source GID that it named: the table's last.
-    between(session, "sizes", prefix=f"[ $LAB_GUEST = guest2 ] || GID_INDEX={size - 1}; ", guests=(2, 1))
+    prefix = f"[ $LAB_GUEST = guest2 ] || GID_INDEX={size - 1}; "
+    between(session, "sizes", prefix=prefix, guests=(2, 1))
     session.run(2, "ip route delete 10.79.0.0/24 dev eth0")
     _change(session, 1, "delete", addresses, OWN_GIDS)
 

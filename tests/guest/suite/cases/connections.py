@@ -20,7 +20,9 @@ QPERF_TESTS = (
 def rping(session: Session, address: str, options: str = "", client: int = 2) -> None:
     command = f"rping -V -C 10 -S 5000 -a {address}"
     with session.moving(2 * 10 * 5000, reads=10, writes=10, mads_sent=3, mads_received=3):
-        output = session.pair(f"{command} -s", f"{command} -c -v {options}", RPING_PORT, (1, client))
+        output = session.pair(
+            f"{command} -s", f"{command} -c -v {options}", RPING_PORT, (1, client)
+        )
     check(output.count("ping data: rdma-ping-") == 10, "ten pings")
     check("mismatch" not in output, "the data to arrive intact")
 
@@ -28,7 +30,9 @@ def rping(session: Session, address: str, options: str = "", client: int = 2) ->
 def _ucmatose(session: Session, address: str) -> None:
     command = "ucmatose -c 4 -C 10 -S 1000"
     with session.moving(2 * 4 * 10 * 1000):
-        output = session.pair(f"{command} -b {address}", f"{command} -s {address}", CM_EXAMPLES_PORT)
+        output = session.pair(
+            f"{command} -b {address}", f"{command} -s {address}", CM_EXAMPLES_PORT
+        )
     check(output.count("return status 0") == 2, "both sides to succeed")
 
 
