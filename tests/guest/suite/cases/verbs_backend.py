@@ -113,12 +113,13 @@ NESTED = [
     ),
     *(
         _nested(
-            f"nested-{program}",
+            f"nested-{program.split()[0]}",
             count,
             50,
             partial(perftest, command=f"{program} -b -s 65536 -u 20", sizes=[65536], rounds=50),
         )
-        for program, count in (("ib_write_bw", "writes"), ("ib_read_bw", "reads"))
+        # perftest would have as many reads under way as the peer serves, which is 128 for rxe.
+        for program, count in (("ib_write_bw", "writes"), ("ib_read_bw -o 16", "reads"))
     ),
     _nested("nested-rping-server", "mads_received", 2, partial(_rping, server=1)),
     _nested("nested-rping-client", "mads_sent", 2, partial(_rping, server=2)),
