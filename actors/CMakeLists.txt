@@ -6,3 +6,6 @@ verbena_layer(actors
           runtime/cell.cpp runtime/spawn.cpp runtime/trace.cpp runtime/worker.cpp
           runtime/worker_pool.cpp
   USES messages device backend config)
+
+# Kept apart so that the rest builds without CAF.
+set_source_files_properties(runtime/spawn.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

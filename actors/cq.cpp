@@ -15,12 +15,13 @@ constexpr std::chrono::milliseconds notify_poller_after{10};
 
 void Cq::on(Completions&& completions) {
   const Batch<Completion>& batch = completions.batch;
+  ring_.prefetch(static_cast<std::uint32_t>(batch.size()));
   const Checked<std::uint32_t> depth = failed_ ? refused(Fault::cq_failed) : ring_.depth();
   const std::size_t count =
       depth ? std::min<std::size_t>(batch.size(), ring_.ring().entries() - *depth) : 0;
 
   for (const Completion& completion : std::span(batch).first(count)) {
-    ring_.push(encode_completion(completion, completions.qp, owner_));
+    ring_.push([&] { return encode_completion(completion, completions.qp, owner_); });
     ++produced_;
     if (completion.solicited || completion.fault != Fault::none) solicited_at_ = produced_;
   }
@@ -28,6 +29,7 @@ void Cq::on(Completions&& completions) {
     // In this order: an arm that reads the new count must also find the CQEs.
     ring_.publish();
     context_->doorbells->set_produced(handle_, static_cast<std::uint32_t>(produced_));
+    ring_.prefetch(1);
     traffic_.completions += count;
     const bool solicited = solicited_at_ > produced_ - count;
     if (armed_ == Armed::for_any || (armed_ == Armed::for_solicited && solicited)) notify();

@@ -70,20 +70,45 @@ Result<> Objects::destroy(PdHandle handle, const Fence& fence) {
   return {};
 }
 
-Result<> Objects::create_mr(const abi::CreateMr& command,
-                            const Reply<Result<abi::MrResponse>>& reply) {
+Result<> Objects::create_mr(const abi::CreateMr& command, const MrReply& reply) {
   auto pd = pds_.find(PdHandle{command.pd});
   VERBENA_TRY(pd);
-  auto handle = mrs_.next();
-  VERBENA_TRY(handle);
+  VERBENA_TRY(mrs_.next());
   auto blueprint = check_mr(command, (*pd)->context, tables());
   VERBENA_TRY(blueprint);
-  const Registration& asked = blueprint->registration;
-  const MemoryKey key = tables().keys.add(*handle, asked);
-  mrs_.add(*handle, {asked.pd, asked.kind, std::move(blueprint->charge), key});
-  ++(*pd)->mrs;
+  if (blueprint->registration.kind == MrKind::user) {
+    const Use use = use_for(blueprint->registration.access);
+    walk_then_add({GuestAddress{command.directory}, command.page_count, use}, std::move(*blueprint),
+                  reply);
+  } else {
+    add_mr(std::move(*blueprint), reply);
+  }
+  return {};
+}
 
-  const auto respond = [this, mr = *handle, key, reply](const Result<MemoryKey>& rkey) {
+// Other guests' messages pass between the steps. This guest's commands and unmaps wait their turn.
+void Objects::walk_then_add(DirectoryWalk walk, MrBlueprint blueprint, const MrReply& reply) {
+  Result<RegionPtr> pages = walk.step(tables().memory);
+  if (pages && !*pages) {
+    return context_->device.send(Continuation{
+        [this, walk = std::move(walk), blueprint = std::move(blueprint), reply]() mutable {
+          walk_then_add(std::move(walk), std::move(blueprint), reply);
+        }});
+  }
+  if (pages) pages = tables().budget.charge(*pages);
+  if (!pages) return reply(tl::unexpected(pages.error()));
+  blueprint.registration.pages = std::move(*pages);
+  add_mr(std::move(blueprint), reply);
+}
+
+void Objects::add_mr(MrBlueprint blueprint, const MrReply& reply) {
+  const MrHandle handle = *mrs_.next();
+  const Registration& asked = blueprint.registration;
+  const MemoryKey key = tables().keys.add(handle, asked);
+  mrs_.add(handle, {asked.pd, asked.kind, std::move(blueprint.charge), key});
+  ++pds_[asked.pd].mrs;
+
+  const auto respond = [this, mr = handle, key, reply](const Result<MemoryKey>& rkey) {
     if (!rkey) destroy(mr, {});
     reply(rkey.map([&](MemoryKey remote) {
       return abi::MrResponse{raw(mr), raw(key), raw(remote)};
@@ -94,7 +119,6 @@ Result<> Objects::create_mr(const abi::CreateMr& command,
   } else {
     respond(key);
   }
-  return {};
 }
 
 Result<> Objects::destroy(MrHandle handle, const Fence& fence) {

@@ -9,6 +9,7 @@
 #include "device/abi_commands.hpp"
 #include "device/blueprints.hpp"
 #include "device/handle_table.hpp"
+#include "device/page_directory.hpp"
 
 namespace verbena {
 
@@ -19,6 +20,8 @@ namespace verbena {
 /// A destroy takes its object out at once, and holds `fence` until nothing can touch its memory.
 class Objects {
  public:
+  using MrReply = Reply<Result<abi::MrResponse>>;
+
   struct QpEntry {
     QpAddress actor;
     QpSpec spec;
@@ -41,7 +44,7 @@ class Objects {
   Result<abi::CqResponse> create_cq(const abi::CreateCq& command);
   // These may wait for a twin on the host. Unless one fails at once, `reply` has its outcome.
   Result<> create_pd(ContextHandle context, const Reply<Result<abi::Handle>>& reply);
-  Result<> create_mr(const abi::CreateMr& command, const Reply<Result<abi::MrResponse>>& reply);
+  Result<> create_mr(const abi::CreateMr& command, const MrReply& reply);
   Result<> create_srq(const abi::CreateSrq& command, const Reply<Result<abi::Handle>>& reply);
   Result<> create_qp(const abi::CreateQp& command, const Reply<Result<abi::QpResponse>>& reply);
 
@@ -93,6 +96,8 @@ class Objects {
 
   DeviceTables& tables() const { return *context_->tables; }
   Result<ContextEntry*> find(ContextHandle handle);
+  void walk_then_add(DirectoryWalk walk, MrBlueprint blueprint, const MrReply& reply);
+  void add_mr(MrBlueprint blueprint, const MrReply& reply);
   Result<> check_links(QpSpec& spec);
   Result<> name_qp(QpSpec& spec);
   abi::QpResponse start_qp(const QpBlueprint& blueprint);

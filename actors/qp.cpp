@@ -18,6 +18,9 @@ void Qp::settle() {
   if (stop_due_) stop_transport(*std::exchange(stop_due_, std::nullopt));
   if (attributes_.state >= QpState::sqe && !outbox_.held()) flush();
   if (attributes_.draining) check_drained();
+  // Before the completions: a program posts again as soon as it sees one.
+  sends_.ring().publish();
+  receives_.ring().publish();
   outbox_.post();
 }
 

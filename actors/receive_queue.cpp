@@ -10,7 +10,8 @@ Checked<ReceiveSupply> ReceiveQueue::fetch(Self& self, const QpSpec& spec,
   // The doorbell of a receive that is already posted may still be on its way.
   if (ring_.ready() == 0) VERBENA_TRY(ring_.refresh());
   if (ring_.ready() == 0) return ReceiveSupply::empty;
-  fetched_.push_back(decode_receive(ring_.take(), spec.max_receive_sges, spec.pd, keys));
+  fetched_.make_back(
+      [&] { return decode_receive(ring_.take(), spec.max_receive_sges, spec.pd, keys); });
   return ReceiveSupply::ready;
 }
 

@@ -34,6 +34,7 @@ class Srq final : public Actor<SrqInterface>, private SrqPort {
   void on(MemoryLost&& lost) override;
   void on(Inspect<SrqReport>&& inspect) override;
   void on(Destroy&& destroy) override;
+  void settle() override { ring_.publish(); }
   void crashed(std::string_view cause) override { fail(cause); }
 
  private:

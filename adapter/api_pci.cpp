@@ -121,6 +121,12 @@ verbena_status verbena_bar_read(verbena_device* device, uint32_t bar, uint64_t o
 
 verbena_status verbena_bar_write(verbena_device* device, uint32_t bar, uint64_t offset,
                                  uint32_t size, uint64_t value) {
+  // A polling guest comes here millions of times a second.
+  if (bar == VERBENA_BAR_DOORBELLS && size == sizeof(std::uint32_t) && device != nullptr &&
+      device->handle && offset <= device->handle->limits().max_uar * page_size - size) {
+    device->handle->ring(offset, static_cast<std::uint32_t>(value));
+    return VERBENA_OK;
+  }
   return access_and_wait({device, bar, offset, size, value}, &value);
 }
 

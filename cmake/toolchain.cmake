@@ -8,8 +8,20 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# A fresh build takes half the time this way. Turn it off for quick rebuilds of single files.
+option(CMAKE_UNITY_BUILD "Compile each target as one file" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 if(NOT CMAKE_BUILD_TYPE)
   add_compile_options(-O2)
+endif()
+
+# Lets a prefetch ask for a line to write. CPUs without the instruction ignore it.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options(-mprfchw)
+  # GCC would clear each request with `rep stos`, which takes longer than decoding it.
+  add_compile_options(
+    "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-mmemset-strategy=unrolled_loop:512:noalign,libcall:-1:noalign>")
 endif()
 
 # Designated initialisers leave fields at their defaults on purpose.

@@ -38,13 +38,9 @@ Result<Registration> check_user_mr(const abi::CreateMr& command, Registration re
     return failure("{} pages do not fit a region of {} bytes at {:#x}", command.page_count,
                    command.length, command.start);
   }
-  auto pages =
-      read_pages(tables, command.directory, command.page_count, use_for(registration.access));
-  VERBENA_TRY(pages);
   registration.kind = MrKind::user;
   registration.start = command.start;
   registration.length = command.length;
-  registration.pages = *pages;
   return registration;
 }
 

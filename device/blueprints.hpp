@@ -13,7 +13,7 @@ namespace verbena {
 inline constexpr std::uint32_t send_window = 64;
 
 struct MrBlueprint {
-  Registration registration;
+  Registration registration;  // a user region's pages are still to be walked
   Charge charge;
 };
 

@@ -76,6 +76,9 @@ bool DoorbellBoard::ring(std::uint64_t bar_offset, std::uint32_t value) {
   const std::uint32_t index = index_of(queue);
   if (index >= first_[raw(queue.kind) + 1]) return false;
   Slot& slot = slots_[index];
+  // Both lines were last the worker's. Asked for together, they cost one miss.
+  __builtin_prefetch(&slot, 1);
+  __builtin_prefetch(&newest_, 1);
   if (std::atomic_ref(slot.owner).load(std::memory_order_relaxed) != bar_offset / page_size + 1) {
     return false;
   }
@@ -108,6 +111,7 @@ void DoorbellBoard::set_owner(QueueId queue, std::optional<ContextHandle> contex
 }
 
 std::uint32_t DoorbellBoard::take_list() {
+  __builtin_prefetch(&slots_[last_taken_], 1);  // most often the same queue is rung again
   std::uint32_t oldest = 0;
   for (std::uint32_t link = newest_.exchange(0, std::memory_order_acq_rel); link != 0;) {
     const std::uint32_t older = std::exchange(slots_[link - 1].next, oldest);
@@ -117,7 +121,7 @@ std::uint32_t DoorbellBoard::take_list() {
 }
 
 DoorbellBoard::Mark DoorbellBoard::take_mark(std::uint32_t& link) {
-  const std::uint32_t index = link - 1;
+  const std::uint32_t index = last_taken_ = link - 1;
   link = slots_[index].next;  // before the marks go: a vCPU may then enlist the slot again
   const std::uint64_t marks =
       std::atomic_ref(slots_[index].marks).exchange(0, std::memory_order_acq_rel);

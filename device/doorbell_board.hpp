@@ -63,6 +63,7 @@ class DoorbellBoard {
   Mapping memory_;
   Slot* slots_;
   bool passes_polls_ = false;
+  alignas(64) std::uint32_t last_taken_ = 0;
   alignas(64) std::atomic<std::uint32_t> newest_{0};  // a link
   alignas(64) std::atomic<std::uint64_t> polls_{0};
 };

@@ -37,11 +37,12 @@ bool EventRing::deliver() {
   std::uint32_t room = entries - ring_.depth().value_or(entries);
   if (room == 0 || backlog_.empty()) return false;
   for (; room > 0 && !backlog_.empty(); --room) {
-    const auto& [queue, event] = backlog_.front();
+    const std::uint32_t handle = backlog_.front().first.handle;
+    const AsyncEvent event = backlog_.front().second;
     if (kind_ == Kind::async_events) {
-      ring_.push(abi::AsyncEventEntry{raw(event), queue.handle});
+      ring_.push([&] { return abi::AsyncEventEntry{raw(event), handle}; });
     } else {
-      ring_.push(queue.handle);
+      ring_.push([&] { return handle; });
     }
     waiting_.erase(backlog_.front());
     backlog_.pop_front();

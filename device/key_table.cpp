@@ -51,7 +51,7 @@ Checked<> MemoryKeyTable::resolve(Buffer& buffer, PdHandle pd, MemoryKey key, st
     return refused(Fault::out_of_bounds);
   }
   if (!slot.pages->valid()) return refused(Fault::memory_gone);
-  buffer.append({slot.pages, slot.start % page_size + offset, length, key});
+  buffer.append(slot.pages, slot.start % page_size + offset, length, key);
   return {};
 }
 
@@ -63,7 +63,7 @@ Checked<> MemoryKeyTable::resolve_dma(Buffer& buffer, MemoryKey key, GuestAddres
     const std::uint64_t offset = raw(address) - raw(window->address);
     const auto piece =
         static_cast<std::uint32_t>(std::min<std::uint64_t>(length, window->host.size() - offset));
-    buffer.append({window->region, offset, piece, key});
+    buffer.append(window->region, offset, piece, key);
     address = address + piece;
     length -= piece;
   }

@@ -21,40 +21,45 @@ GuestAddress entry_of(const std::byte* page, std::uint32_t index) {
 
 }  // namespace
 
-Result<RegionPtr> read_page_directory(const GuestMemory& memory, GuestAddress directory,
-                                      std::uint32_t page_count, Use use) {
-  if (page_count == 0 || page_count > abi::max_directory_pages) {
+Result<RegionPtr> DirectoryWalk::step(const GuestMemory& memory) {
+  if (page_count_ == 0 || page_count_ > abi::max_directory_pages) {
     return failure("a page directory has 1 to {} pages, not {}", abi::max_directory_pages,
-                   page_count);
+                   page_count_);
   }
-  auto tables = page_at(memory, directory, Use::read, "page directory");
+  auto tables = page_at(memory, directory_, Use::read, "page directory");
   VERBENA_TRY(tables);
+  auto table =
+      page_at(memory, entry_of(*tables, walked_ / abi::directory_fanout), Use::read, "page table");
+  VERBENA_TRY(table);
 
-  std::vector<Region::Run> runs;
-  Result<std::byte*> table;
+  runs_.reserve(page_count_);  // so that no step has to move them
   const GuestMemory::Window* window = nullptr;
-  const std::byte* end_of_run = nullptr;
-  for (std::uint32_t index = 0; index < page_count; ++index) {
-    if (index % abi::directory_fanout == 0) {
-      table = page_at(memory, entry_of(*tables, index / abi::directory_fanout), Use::read,
-                      "page table");
-      VERBENA_TRY(table);
-    }
-    const GuestAddress address = entry_of(*table, index % abi::directory_fanout);
-    // A walk holds its worker, and most pages lie in the same range as the one before.
+  const std::uint32_t end = std::min(page_count_, walked_ + abi::directory_fanout);
+  for (; walked_ < end; ++walked_) {
+    const GuestAddress address = entry_of(*table, walked_ % abi::directory_fanout);
+    // Most pages lie in the same range as the one before.
     if (window == nullptr || raw(address) - raw(window->address) >= window->host.size() ||
         raw(address) % page_size != 0) {
-      VERBENA_TRY(page_at(memory, address, use, "page"));
-      window = memory.window_at(address, use);
+      VERBENA_TRY(page_at(memory, address, use_, "page"));
+      window = memory.window_at(address, use_);
     }
     std::byte* page = &window->host[raw(address) - raw(window->address)];
     // Two of the VMM's ranges may be neighbours on the host, but an alias needs a run of one.
-    if (page != end_of_run || window->address == address) runs.push_back({page, 0});
-    runs.back().end = (std::uint64_t{index} + 1) * page_size;
-    end_of_run = page + page_size;
+    if (page != end_of_run_ || window->address == address) runs_.push_back({page, 0});
+    runs_.back().end = (std::uint64_t{walked_} + 1) * page_size;
+    end_of_run_ = page + page_size;
   }
-  runs.shrink_to_fit();
-  return std::make_shared<const Region>(std::move(runs));
+  if (walked_ < page_count_) return nullptr;
+  runs_.shrink_to_fit();
+  return std::make_shared<const Region>(std::move(runs_));
+}
+
+Result<RegionPtr> read_page_directory(const GuestMemory& memory, GuestAddress directory,
+                                      std::uint32_t page_count, Use use) {
+  DirectoryWalk walk(directory, page_count, use);
+  Result<RegionPtr> pages;
+  while (pages && !*pages) pages = walk.step(memory);
+  return pages;
 }
 
 }  // namespace verbena

@@ -12,6 +12,8 @@
 
 namespace verbena {
 
+inline constexpr std::uint32_t cache_line = 64;
+
 /// Where a ring lies in its object's pages.
 struct RingShape {
   std::uint32_t state_offset = abi::other_state_offset;
@@ -29,6 +31,7 @@ class Ring {
   explicit operator bool() const { return pages_ != nullptr; }
   const RegionPtr& pages() const { return pages_; }
   std::uint32_t entries() const { return entries_; }
+  std::uint32_t stride() const { return stride_; }
   bool touches(std::span<const std::byte> range) const { return pages_ && pages_->touches(range); }
 
   std::atomic_ref<std::uint32_t> tail() const { return std::atomic_ref(state_->producer_tail); }
@@ -68,6 +71,7 @@ class ConsumerRing {
   /// once found out of range stays empty until `rewind`.
   Checked<std::uint32_t> refresh() {
     if (!ring_ || broken_) return 0;
+    prefetch(0);  // its miss then overlaps that of the tail
     const auto posted = ring_.distance(head_, ring_.tail().load(std::memory_order_acquire));
     broken_ = !posted || *posted < taken_ + ready_;
     ready_ = broken_ ? 0 : *posted - taken_;
@@ -79,15 +83,20 @@ class ConsumerRing {
   std::uint32_t outstanding() const { return taken_ + ready_; }
 
   const std::byte* take() {
-    --ready_;
+    if (--ready_ > 0) prefetch(std::min(ready_, look_ahead));
     return ring_.slot(head_ + taken_++);
   }
 
+  /// The guest sees the room after `publish`.
   void release(std::uint32_t count) {
     taken_ -= count;
-    if (!ring_) return;
     head_ = ring_.wrap(head_ + count);
-    ring_.head().store(head_, std::memory_order_release);
+    unpublished_ = true;
+  }
+
+  void publish() {
+    if (std::exchange(unpublished_, false) && ring_)
+      ring_.head().store(head_, std::memory_order_release);
   }
 
   /// The guest is about to zero both indices.
@@ -100,11 +109,21 @@ class ConsumerRing {
   }
 
  private:
+  static constexpr std::uint32_t look_ahead = 8;
+
+  /// The guest's core has just written the entries, so each is a cache miss.
+  void prefetch(std::uint32_t ahead) const {
+    const std::byte* entry = ring_.slot(head_ + taken_ + ahead);
+    __builtin_prefetch(entry);
+    if (ring_.stride() > cache_line) __builtin_prefetch(entry + cache_line);
+  }
+
   Ring ring_;
   std::uint32_t head_ = 0;
   std::uint32_t taken_ = 0;
   std::uint32_t ready_ = 0;
   bool broken_ = false;
+  bool unpublished_ = false;
 };
 
 /// The device's end of a CQ or an event ring.
@@ -121,11 +140,17 @@ class ProducerRing {
     return ring_.distance(ring_.head().load(std::memory_order_acquire), tail_);
   }
 
-  /// The caller has seen by `depth` that there is room.
-  template <class Entry>
-  void push(const Entry& entry) {
-    std::memcpy(ring_.slot(tail_), &entry, sizeof entry);
+  /// Builds the result of `make()` in the next slot. The caller has seen by `depth` that it is
+  /// free.
+  template <class Make>
+  void push(Make make) {
+    new (ring_.slot(tail_)) auto(make());
     tail_ = ring_.wrap(tail_ + 1);
+  }
+
+  /// Starts to take the next slots back from the guest's cache, all at once.
+  void prefetch(std::uint32_t count) const {
+    for (std::uint32_t i = 0; i < count && ring_; ++i) __builtin_prefetch(ring_.slot(tail_ + i), 1);
   }
 
   void publish() const { ring_.tail().store(tail_, std::memory_order_release); }

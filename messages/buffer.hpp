@@ -22,13 +22,13 @@ struct Segment {
 /// the same handler before touching it. Offsets and lengths must lie within `size()`.
 class Buffer {
  public:
-  void append(Segment segment) {
-    size_ += segment.length;
-    if (first_.region) {
-      rest_.push_back(std::move(segment));
-    } else {
-      first_ = std::move(segment);
-    }
+  void append(const RegionPtr& region, std::uint64_t offset, std::uint32_t length, MemoryKey key) {
+    size_ += length;
+    Segment& segment = first_.region ? rest_.emplace_back() : first_;
+    segment.region = region;
+    segment.offset = offset;
+    segment.length = length;
+    segment.key = key;
   }
 
   std::uint64_t size() const { return size_; }
@@ -37,9 +37,19 @@ class Buffer {
 
   /// None of it was deregistered or unmapped.
   bool valid() const {
-    return (!first_.region || first_.region->valid()) &&
-           std::all_of(rest_.begin(), rest_.end(),
-                       [](const Segment& each) { return each.region->valid(); });
+    for (const Segment& segment : rest_) {
+      if (!segment.region->valid()) return false;
+    }
+    return !first_.region || first_.region->valid();
+  }
+
+  /// The range's address on the host, if it is one piece of the first segment, as most are.
+  std::byte* contiguous(std::uint64_t offset, std::uint64_t length) const {
+    if (offset + length > first_.length) return nullptr;
+    offset += first_.offset;
+    const std::span<std::byte> run =
+        first_.region->rest_of_run(first_.region->run_at(offset), offset);
+    return length <= run.size() ? run.data() : nullptr;
   }
 
   void read(std::uint64_t offset, std::span<std::byte> into) const;

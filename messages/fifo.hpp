@@ -8,8 +8,8 @@
 
 namespace verbena {
 
-/// A double-ended queue that holds no memory while it is empty, unlike std::deque: most QPs are
-/// idle, and each has several. A push invalidates references.
+/// A double-ended queue that holds next to no memory while it is empty, unlike std::deque: most QPs
+/// are idle, and each has several. A push invalidates references.
 template <class T>
 class Fifo {
  public:
@@ -36,6 +36,17 @@ class Fifo {
     return *std::construct_at(&(*this)[size_++], std::forward<Args>(args)...);
   }
 
+  /// Builds the result of `make()` in place.
+  template <class Make>
+  T& make_back(Make make) {
+    reserve(size_ + 1);
+    T& made = *new (&(*this)[size_]) T(make());
+    ++size_;
+    return made;
+  }
+
+  void pop_back() { std::destroy_at(&(*this)[--size_]); }
+
   void push_front(T item) {
     reserve(size_ + 1);
     head_ = (head_ - 1) & (capacity_ - 1);
@@ -46,7 +57,7 @@ class Fifo {
   void pop_front() {
     std::destroy_at(&items_[head_]);
     head_ = (head_ + 1) & (capacity_ - 1);
-    if (--size_ == 0) adopt(nullptr, 0);
+    if (--size_ == 0 && capacity_ * sizeof(T) > kept_bytes) adopt(nullptr, 0);
   }
 
   T take_front() {
@@ -61,6 +72,8 @@ class Fifo {
   }
 
  private:
+  static constexpr std::size_t kept_bytes = 256;
+
   void grow(std::size_t count) {
     std::uint32_t capacity = capacity_ == 0 ? 1 : capacity_;
     while (capacity < count) capacity *= 2;

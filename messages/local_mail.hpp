@@ -34,6 +34,8 @@ class LocalAnswer {
 };
 
 struct LocalRequest {
+  explicit LocalRequest(const SendRequest& send) : operation(send.operation), buffer(send.buffer) {}
+
   Operation operation;
   Buffer buffer;  // the requester's, which the responder copies from or to
 };

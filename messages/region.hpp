@@ -1,11 +1,14 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
+
+#include "messages/ids.hpp"
 
 namespace verbena {
 
@@ -36,7 +39,12 @@ class Region : public Lease {
   bool touches(std::span<const std::byte> host_range) const;
 
   /// The index of the run that holds `offset`, which is below `size()`.
-  std::size_t run_at(std::uint64_t offset) const { return runs_.size() == 1 ? 0 : search(offset); }
+  std::size_t run_at(std::uint64_t offset) const {
+    // A run has a page at least, so this is the last that can hold it. It does hold it if the pages
+    // are all adjacent, or all apart.
+    const std::size_t last = std::min<std::size_t>(offset / page_size, runs_.size() - 1);
+    return last == 0 || runs_[last - 1].end <= offset ? last : search(offset);
+  }
 
   /// From `offset` to the end of the run that holds it.
   std::span<std::byte> rest_of_run(std::size_t run, std::uint64_t offset) const {

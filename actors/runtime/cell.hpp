@@ -67,6 +67,7 @@ class Cell final : public Self {
   TimePoint now() const override { return family_->executor.now(); }
   void wake_at(TimePoint time) override;
   void resume_later() override;
+  bool alone() const override { return family_->executor.idle(); }
   Watch watch(int fd, std::uint32_t events) override;
   void fence_workers(const Fence& fence) override;
   void quit() override { quitting_ = true; }

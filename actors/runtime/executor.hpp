@@ -27,6 +27,8 @@ class Executor {
   virtual void defer(Cell& cell) = 0;
   virtual Watch watch(Cell& cell, int fd, std::uint32_t events) = 0;
   virtual TimePoint now() const = 0;
+  /// It is known to have nothing to do but the present handler.
+  virtual bool idle() const { return false; }
 
   WorkerId id() const { return id_; }
   Timers& timers() { return timers_; }

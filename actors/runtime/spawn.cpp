@@ -61,7 +61,8 @@ class TypedActor<Interface, Accepts<Messages...>> final
   struct Forward {
     Actor<Interface>* state;
 
-    void operator()(Carried<Message>& carried) const {
+    // "Delegated" spares CAF the making of a response that nobody awaits.
+    caf::delegated<void> operator()(Carried<Message>& carried) const {
       try {
         state->on(std::move(carried.message));
         state->settle();
@@ -69,6 +70,7 @@ class TypedActor<Interface, Accepts<Messages...>> final
         state->crashed(cause.what());
         state->settle();
       }
+      return {};
     }
   };
 
@@ -82,19 +84,19 @@ class CafBody final : public Body {
   CafBody(caf::strong_actor_ptr handle, std::unique_ptr<ActorState> state)
       : state_(std::move(state)),
         handle_(std::move(handle)),
-        actor_(*static_cast<caf::scheduled_actor*>(handle_->get())),
-        unit_(actor_.system().dummy_execution_unit()) {}
+        actor_(*static_cast<caf::scheduled_actor*>(handle_->get())) {
+    actor_.activate(actor_.system().dummy_execution_unit());
+  }
 
   // The executor's queue is the mailbox, so the message goes straight to the behaviour, as it does
   // for CAF's own I/O actors.
-  void handle(caf::mailbox_element& message) override { actor_.activate(unit_, message); }
+  void handle(caf::mailbox_element& message) override { actor_.reactivate(message); }
   ActorState& state() override { return *state_; }
 
  private:
   std::unique_ptr<ActorState> state_;  // goes last: it may hold the fence that ends the system
   caf::strong_actor_ptr handle_;
   caf::scheduled_actor& actor_;
-  caf::execution_unit* unit_;
 };
 
 }  // namespace

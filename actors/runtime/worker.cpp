@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include <array>
+#include <thread>
 
 #include "messages/interfaces.hpp"
 
@@ -16,6 +17,10 @@ using namespace std::chrono_literals;
 // chain of hops waits for one slice at most.
 constexpr int letters_per_pass = 64;
 constexpr Duration busy_poll_period = 20us;
+
+// After this, a spin lets other threads have the CPU: one of them may be bringing the next
+// doorbell.
+constexpr Duration greedy_spin = 5us;
 
 constinit thread_local Worker* current_worker = nullptr;
 
@@ -66,12 +71,18 @@ void Worker::run() {
     if (worked) {
       last_work = time;
     } else if (!busy && time - last_work < spin_) {
-      relax_cpu();
+      time - last_work < greedy_spin ? relax_cpu() : std::this_thread::yield();
     } else if (!busy && sleep()) {
       last_work = now();
     }
   }
   current_worker = nullptr;
+}
+
+bool Worker::idle() const {
+  const std::optional<TimePoint> timer = next_timer();
+  return inbox_.load(std::memory_order_relaxed) == nullptr && with_letters_.empty() &&
+         with_deferred_.empty() && (!timer || now() < *timer);
 }
 
 void Worker::stop() {

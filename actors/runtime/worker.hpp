@@ -30,6 +30,7 @@ class Worker final : public Executor {
   void defer(Cell& cell) override;
   Watch watch(Cell& cell, int fd, std::uint32_t events) override;
   TimePoint now() const override { return std::chrono::steady_clock::now(); }
+  bool idle() const override;
 
  private:
   struct Watcher {

@@ -63,7 +63,7 @@ LocalRequests LocalRequester::next_batch(const DatagramTarget& target) {
   for (std::uint64_t bytes = 0; in_flight_ < most && bytes < batch_bytes; ++in_flight_) {
     const SendRequest& send = sends[in_flight_];
     if (!batch.connected && !same_target(send.target, target)) break;
-    batch.requests.push_back({send.operation, send.buffer});
+    batch.requests.emplace_back(send);
     bytes += send.operation.length;
   }
   return batch;

@@ -8,14 +8,16 @@
 namespace verbena {
 namespace {
 
-constexpr std::uint32_t slice_bytes = 128 * 1024;
+constexpr std::uint32_t slice_bytes = 64 * 1024;
+// Even with nothing else to do, a turn ends after this many, so that descriptors are polled.
+constexpr std::uint8_t most_slices_per_turn = 16;
 
 }  // namespace
 
 void LocalResponder::accept(LocalRequests&& batch) {
   if (!admits(batch)) return;
   if (waiting_.empty()) {
-    budget_ = slice_bytes;
+    start_turn();
     if (serve_batch(batch) == Progress::done) return;
   }
   waiting_.push_back(std::move(batch));
@@ -30,9 +32,21 @@ bool LocalResponder::admits(const LocalRequests& batch) const {
          batch.target.path.destination == attributes.path.source;
 }
 
+void LocalResponder::start_turn() {
+  budget_ = slice_bytes;
+  slices_ = 1;
+}
+
+bool LocalResponder::start_slice() {
+  if (slices_ == most_slices_per_turn || !qp_.self().alone()) return false;
+  budget_ = slice_bytes;
+  ++slices_;
+  return true;
+}
+
 void LocalResponder::serve() {
   if (yielded_) return;
-  budget_ = slice_bytes;
+  start_turn();
   while (!waiting_.empty() && serve_batch(waiting_.front()) == Progress::done) waiting_.pop_front();
 }
 
@@ -51,7 +65,7 @@ LocalResponder::Progress LocalResponder::serve_batch(LocalRequests& batch) {
   LocalReply& reply = batch.answer.reply;
   if (batch.connected && batch.lease->valid()) qp_.peer_heard();
   while (reply.done < batch.requests.size() && batch.lease->valid() && qp_.can_receive()) {
-    if (budget_ == 0) {
+    if (budget_ == 0 && !start_slice()) {
       yielded_ = true;
       qp_.self().resume_later();
       return Progress::paused;

@@ -27,6 +27,8 @@ class LocalResponder {
   using Step = Checked<Progress>;
 
   bool admits(const LocalRequests& batch) const;
+  void start_turn();
+  bool start_slice();
   Progress serve_batch(LocalRequests& batch);
   Step serve_datagram(const LocalRequests& batch, const LocalRequest& request);
   Step serve_connected(const LocalRequest& request);
@@ -37,8 +39,9 @@ class LocalResponder {
   Fifo<LocalRequests> waiting_;
   Buffer remote_;             // of the request in hand
   std::uint32_t copied_ = 0;  // of the request in hand
-  std::uint32_t budget_ = 0;  // bytes left in this turn
+  std::uint32_t budget_ = 0;  // bytes left in this slice
   std::uint32_t psn_ = 0;
+  std::uint8_t slices_ = 0;  // in this turn
   bool yielded_ = false;
 };
 

@@ -108,8 +108,8 @@ TEST_CASE("a copy between scattered buffers moves exactly its bytes") {
     Buffer buffer;
     for (std::size_t page = first_page; page < first_page + 16; page += 4) {
       const RegionPtr region = guest.region({page + 2, page, page + 1, page + 3}).value();
-      buffer.append(
-          {region, random() % page_size, static_cast<std::uint32_t>(5000 + random() % 7000)});
+      buffer.append(region, random() % page_size,
+                    static_cast<std::uint32_t>(5000 + random() % 7000), {});
     }
     return buffer;
   };

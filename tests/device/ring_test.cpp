@@ -38,6 +38,7 @@ TEST_CASE("a work queue uses every slot, round both generations") {
     REQUIRE(ring.refresh() == 4U);
     for (int slot = 0; slot < 4; ++slot) CHECK(ring.take() == guest.host(1) + slot * 64);
     ring.release(4);
+    ring.publish();
     CHECK(state_in(guest).consumer_head == tail);
   }
 }

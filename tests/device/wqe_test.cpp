@@ -68,6 +68,15 @@ TEST_CASE("only the kernel's CQEs have the flags that libibverbs would misread")
   CHECK(encode_completion(completion, {}, ContextHandle{1}).wc_flags == (1 | 2));
 }
 
+TEST_CASE("a user's datagram has its IP version in the service level, where UCX looks") {
+  const auto level = [](NetworkType network, ContextHandle context) {
+    return encode_completion({.network = network, .has_network_header = true}, {}, context).sl;
+  };
+  CHECK(level(NetworkType::ipv4, ContextHandle{1}) == 2);
+  CHECK(level(NetworkType::ipv6, ContextHandle{1}) == 1);
+  CHECK(level(NetworkType::ipv4, ContextHandle::kernel) == 0);
+}
+
 TEST_CASE("the manual lists each vendor code with its status and its cause") {
   std::ifstream file(std::filesystem::path(__FILE__).parent_path() / "../../docs/errors.md");
   const std::string manual(std::istreambuf_iterator<char>(file), {});

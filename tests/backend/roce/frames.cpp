@@ -20,8 +20,8 @@ std::size_t network_size(const Flow& flow) {
 Buffer buffer_over(std::span<std::byte> bytes) {
   Buffer buffer;
   if (bytes.empty()) return buffer;
-  buffer.append({std::make_shared<Region>(std::vector<Region::Run>{{bytes.data(), bytes.size()}}),
-                 0, static_cast<std::uint32_t>(bytes.size())});
+  buffer.append(std::make_shared<Region>(std::vector<Region::Run>{{bytes.data(), bytes.size()}}), 0,
+                static_cast<std::uint32_t>(bytes.size()), {});
   return buffer;
 }
 

@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 
 Buffer FakeQp::range(std::size_t offset, std::uint32_t length) const {
   Buffer buffer;
-  if (length > 0) buffer.append({region_, offset, length});
+  if (length > 0) buffer.append(region_, offset, length, {});
   return buffer;
 }
 
