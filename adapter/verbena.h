@@ -103,9 +103,9 @@ typedef enum verbena_msix_owner {
 
 typedef struct verbena_gid_event {
   size_t size;
-  uint8_t gid[16]; /* an IPv6 address, or IPv4 as ::ffff:a.b.c.d */
-  uint32_t index;  /* in the guest's table */
-  uint32_t added;  /* 1 added, 0 removed */
+  uint8_t gid[16];    /* an IPv6 address, or IPv4 as ::ffff:a.b.c.d */
+  uint32_t index;     /* in the guest's table */
+  uint32_t added;     /* 1 added, 0 removed */
   const char* netdev; /* the device's `netdev` setting; may be empty */
 } verbena_gid_event;
 
@@ -198,8 +198,8 @@ VERBENA_API int verbena_doorbell_fd(const verbena_device* device);
 typedef void (*verbena_done)(void* opaque, verbena_status status, uint64_t value);
 
 VERBENA_API verbena_status verbena_bar_read_async(verbena_device* device, uint32_t bar,
-                                                  uint64_t offset, uint32_t size,
-                                                  verbena_done done, void* opaque);
+                                                  uint64_t offset, uint32_t size, verbena_done done,
+                                                  void* opaque);
 VERBENA_API verbena_status verbena_bar_write_async(verbena_device* device, uint32_t bar,
                                                    uint64_t offset, uint32_t size, uint64_t value,
                                                    verbena_done done, void* opaque);
@@ -224,7 +224,7 @@ typedef struct verbena_stats {
   /* Alive now. */
   uint64_t contexts, pds, mrs, cqs, srqs, qps, gids;
   uint64_t pending_sends, pending_receives;
-  uint64_t actors; /* QPs, CQs, SRQs and the MAD channel that have not ended */
+  uint64_t actors;            /* QPs, CQs, SRQs and the MAD channel that have not ended */
   uint64_t host_memory_bytes; /* charged against `max-host-memory` */
 
   /* Since the device was created; a reset keeps them. MADs count as MADs only. */

@@ -9,7 +9,8 @@ namespace verbena {
 namespace {
 
 /// A new non-blocking socket on which `act`, which is bind or connect, has succeeded.
-Result<UniqueFd> socket_at(const std::string& path, decltype(::connect) act, std::string_view verb) {
+Result<UniqueFd> socket_at(const std::string& path, decltype(::connect) act,
+                           std::string_view verb) {
   const std::string what = fmt::format("cannot {} {}", verb, path);
   sockaddr_un address{.sun_family = AF_UNIX};
   if (path.empty()) return system_failure(what, ENOENT);
