@@ -207,7 +207,7 @@ void Scenario::await_sends() {
         (void)end->qp->move_to(QpState::rts);
       }
       while (end->awaits_send() && !node.cq_has_failed()) {
-        require(scheduler_.now() < deadline, "send {} never completes", end->sends.front().id);
+        require(scheduler_.now() < deadline, "a send of QP {} never completes", end->number);
         post_receive(*end->peer);
         scheduler_.run_for(2ms);
       }
