@@ -110,8 +110,11 @@ void events(const Arguments& /*arguments*/) {
              {"send queue drained", send_queue_drained},
              {"SRQ limit and last WQE", srq_limit_and_last_wqe},
              {"CQ overflow", cq_overflow},
-             {"solicited only", solicited_only},
              {"more events than the rings hold", more_events_than_the_rings_hold}});
+}
+
+void exact_arming(const Arguments& /*arguments*/) {
+  run_steps({{"solicited only", solicited_only}});
 }
 
 }  // namespace verbena::guest

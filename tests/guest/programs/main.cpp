@@ -15,6 +15,7 @@ int main(int argc, char** argv) {
                                                                     {"cm-cycles", cm_cycles},
                                                                     {"faults", faults},
                                                                     {"events", events},
+                                                                    {"exact-arming", exact_arming},
                                                                     {"limits", limits},
                                                                     {"srq-limits", srq_limits},
                                                                     {"large-region", large_region},
