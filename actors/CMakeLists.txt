@@ -7,5 +7,4 @@ verbena_layer(actors
           runtime/worker_pool.cpp
   USES messages device backend config)
 
-# Kept apart so that the rest builds without CAF.
-set_source_files_properties(runtime/spawn.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+verbena_caf_source(runtime/spawn.cpp)

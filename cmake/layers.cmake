@@ -17,3 +17,11 @@ function(verbena_layer name)
     COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR} "-DALLOWED=${top_folder}|${allowed}"
             -P ${PROJECT_SOURCE_DIR}/cmake/check_includes.cmake)
 endfunction()
+
+# A file that includes CAF builds apart from the rest. With a sanitizer, optimising it takes minutes.
+function(verbena_caf_source file)
+  set_source_files_properties(${file} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  if(VERBENA_SANITIZE)
+    set_source_files_properties(${file} PROPERTIES COMPILE_OPTIONS -O0)
+  endif()
+endfunction()

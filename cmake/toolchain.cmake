@@ -30,6 +30,9 @@ add_compile_options(-Wall -Wextra -Wpedantic -Werror -Wno-missing-field-initiali
 if(VERBENA_SANITIZE)
   add_compile_options(-O1 -g1 -fsanitize=${VERBENA_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
+  if(VERBENA_SANITIZE STREQUAL thread)
+    add_compile_options(-O0)  # its runs are short, so the build is what takes the time
+  endif()
   add_compile_definitions(VERBENA_SANITIZED _GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${VERBENA_SANITIZE})
   # GCC's flow analysis misreads instrumented code; the plain build keeps these warnings.

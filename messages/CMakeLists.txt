@@ -3,5 +3,4 @@ verbena_layer(messages
           thread.cpp unix_socket.cpp verbs.cpp
   LINKS ${CAF_CORE})
 
-# Kept apart so that the rest builds without CAF.
-set_source_files_properties(post.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+verbena_caf_source(post.cpp)
