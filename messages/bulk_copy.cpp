@@ -1,5 +1,6 @@
 #include "messages/bulk_copy.hpp"
 
+#include <atomic>
 #include <cstring>
 
 #include "messages/region.hpp"
@@ -16,20 +17,27 @@ namespace {
 constexpr std::size_t copy_step = 4 * sizeof(__m256i);
 constexpr std::size_t fetch_ahead = 1024;
 
+/// The compiler would shuffle the stores, and the CPU merges them best in rising order.
+[[gnu::target("avx2")]] inline void store_in_order(__m256i_u* to, __m256i value) {
+  _mm256_storeu_si256(to, value);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
 /// `size` is a multiple of the step. Only the source is fetched ahead: fetching the target too
-/// costs a third of the speed. The stores are volatile to keep them in rising order.
+/// costs a third of the speed.
 [[gnu::target("avx2")]] void copy_steps(std::byte* to, const std::byte* from, std::size_t size,
                                         const std::byte* fetch) {
   for (std::size_t done = 0; done < size; done += copy_step) {
     __builtin_prefetch(fetch + done);
     __builtin_prefetch(fetch + done + copy_step / 2);
     const auto* source = reinterpret_cast<const __m256i_u*>(from + done);
-    auto* target = reinterpret_cast<volatile __m256i_u*>(to + done);
-    const __m256i a = source[0], b = source[1], c = source[2], d = source[3];
-    target[0] = a;
-    target[1] = b;
-    target[2] = c;
-    target[3] = d;
+    auto* target = reinterpret_cast<__m256i_u*>(to + done);
+    const __m256i a = _mm256_loadu_si256(source), b = _mm256_loadu_si256(source + 1),
+                  c = _mm256_loadu_si256(source + 2), d = _mm256_loadu_si256(source + 3);
+    store_in_order(target, a);
+    store_in_order(target + 1, b);
+    store_in_order(target + 2, c);
+    store_in_order(target + 3, d);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include <catch2/catch.hpp>
+#include <thread>
 
 #include "tests/conformance/fixture.hpp"
 #include "tests/hostile/flood.hpp"

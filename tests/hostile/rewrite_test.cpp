@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <catch2/catch.hpp>
+#include <thread>
 
 #include "tests/conformance/fixture.hpp"
 

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include <catch2/catch.hpp>
+#include <filesystem>
 #include <future>
 
 #include "messages/unix_socket.hpp"

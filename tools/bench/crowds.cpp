@@ -1,6 +1,7 @@
 // One connection among many, or beside a heavy one.
 
 #include <malloc.h>
+#include <optional>
 
 #include <ctime>
 #include <fstream>

@@ -1,5 +1,7 @@
 #include "tools/bench/loops.hpp"
 
+#include <optional>
+
 namespace verbena::bench {
 namespace {
 
