@@ -50,6 +50,11 @@ TEST_CASE("RoCE frames pass by the guest's NIC, and its other traffic is undistu
     return side.guest().wait_until([&] { return !at.take(port).empty(); });
   };
   const Side b(*host.site, 1, {.settings = {{"netdev", "far"}}});
+  // A bridge floods frames to an address that it has not heard from. A guest's ARP sees to that.
+  REQUIRE(b.guest().wait_until([&] {
+    far.send(ordinary_udp(1, 0, over_ipv4));
+    return !host.nic.take(other_port).empty();
+  }));
   {
     const Side a(*host.site, 0, {.settings = settings});
     must(a.guest().add_gid(2, gid_of("fe80::ff:fe00:1")));
