@@ -34,7 +34,10 @@ class Device final : public Actor<DeviceInterface> {
   void on(Inspect<DeviceReport>&& inspect) override;
   void on(Destroy&& destroy) override;
   void on(Readable&& readable) override { backend_->on(std::move(readable)); }
-  void on(Resume&& resume) override { backend_->on(resume); }
+  void on(Resume&& resume) override {
+    objects_.resume();
+    backend_->on(resume);
+  }
   void on(Wake&& wake) override { backend_->on(wake); }
   void crashed(std::string_view cause) override;
 

@@ -78,8 +78,9 @@ Result<> Objects::create_mr(const abi::CreateMr& command, const MrReply& reply) 
   VERBENA_TRY(blueprint);
   if (blueprint->registration.kind == MrKind::user) {
     const Use use = use_for(blueprint->registration.access);
-    walk_then_add({GuestAddress{command.directory}, command.page_count, use}, std::move(*blueprint),
-                  reply);
+    walking_.emplace(WalkingMr{
+        {GuestAddress{command.directory}, command.page_count, use}, std::move(*blueprint), reply});
+    resume();
   } else {
     add_mr(std::move(*blueprint), reply);
   }
@@ -87,18 +88,18 @@ Result<> Objects::create_mr(const abi::CreateMr& command, const MrReply& reply) 
 }
 
 // Other guests' messages pass between the steps. This guest's commands and unmaps wait their turn.
-void Objects::walk_then_add(DirectoryWalk walk, MrBlueprint blueprint, const MrReply& reply) {
-  Result<RegionPtr> pages = walk.step(tables().memory);
+void Objects::resume() {
+  if (!walking_) return;
+  WalkingMr mr = *std::exchange(walking_, std::nullopt);  // so that a crash drops its reply
+  Result<RegionPtr> pages = mr.walk.step(tables().memory);
   if (pages && !*pages) {
-    return context_->device.send(Continuation{
-        [this, walk = std::move(walk), blueprint = std::move(blueprint), reply]() mutable {
-          walk_then_add(std::move(walk), std::move(blueprint), reply);
-        }});
+    walking_.emplace(std::move(mr));
+    return self_.resume_later();
   }
   if (pages) pages = tables().budget.charge(*pages);
-  if (!pages) return reply(tl::unexpected(pages.error()));
-  blueprint.registration.pages = std::move(*pages);
-  add_mr(std::move(blueprint), reply);
+  if (!pages) return mr.reply(tl::unexpected(pages.error()));
+  mr.blueprint.registration.pages = std::move(*pages);
+  add_mr(std::move(mr.blueprint), mr.reply);
 }
 
 void Objects::add_mr(MrBlueprint blueprint, const MrReply& reply) {

@@ -61,6 +61,8 @@ class Objects {
   Result<QpEntry*> find(QpHandle handle) { return qps_.find(handle); }
   Result<SrqEntry*> find(SrqHandle handle) { return srqs_.find(handle); }
 
+  /// Goes on with a registration that yielded.
+  void resume();
   void fail_users(const QueueFailed& failed);
   void tell_queues(const MemoryLost& lost);
   void inspect(const std::shared_ptr<DeviceReport>& report);
@@ -91,12 +93,17 @@ class Objects {
     std::uint32_t qps = 0;
   };
 
+  struct WalkingMr {
+    DirectoryWalk walk;
+    MrBlueprint blueprint;
+    MrReply reply;
+  };
+
   /// Empty means every context, the kernel's too.
   using Owner = std::optional<ContextHandle>;
 
   DeviceTables& tables() const { return *context_->tables; }
   Result<ContextEntry*> find(ContextHandle handle);
-  void walk_then_add(DirectoryWalk walk, MrBlueprint blueprint, const MrReply& reply);
   void add_mr(MrBlueprint blueprint, const MrReply& reply);
   Result<> check_links(QpSpec& spec);
   Result<> name_qp(QpSpec& spec);
@@ -126,6 +133,7 @@ class Objects {
   HandleTable<CqHandle, CqEntry> cqs_;
   HandleTable<SrqHandle, SrqEntry> srqs_;
   HandleTable<QpHandle, QpEntry> qps_;
+  std::optional<WalkingMr> walking_;
   std::uint32_t last_qp_number_ = 1;
 };
 

@@ -58,7 +58,11 @@ void Worker::run() {
   while (!stopping_.load(std::memory_order_relaxed)) {
     bool worked = take_inbox();
     run_letters();
-    worked |= run_deferred();
+    // At once, or it would run ahead of the doorbells that the next pass takes in.
+    if (run_deferred()) {
+      run_letters();
+      worked = true;
+    }
 
     const TimePoint time = now();
     fire_timers(time);

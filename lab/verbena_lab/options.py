@@ -41,7 +41,7 @@ def parse(arguments: list[str]) -> Options:
         if number > count:
             parser.error(f"--rxe {number}: there is no guest{number}")
 
-    tables: dict[str, Table] = {}
+    tables: dict[str, Table] = {"": {"doorbells": given.doorbells}}
     for target, text in given.set:
         guest, _, key = target.rpartition(":")
         if guest and guest not in (f"guest{n + 1}" for n in range(count)):
@@ -61,7 +61,7 @@ def parse(arguments: list[str]) -> Options:
         packages=frozenset(given.package),
         environment=dict(given.env),
         daemon={key: setting_value(text) for key, text in given.set_daemon},
-        device=tables.pop("", {}),
+        device=tables.pop(""),
         device_of=tables,
     )
     return Options(settings, [] if given.prepare else given.commands, given.timeout)
@@ -80,6 +80,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("commands", nargs="*", metavar="COMMAND", help="a bash command line")
     add("--backend", choices=BACKENDS, default="local", help="the devices' backend (local)")
+    add("--doorbells", choices=("trap", "poll"), default="trap", help="how guests ring (trap)")
     add("--timeout", type=_seconds, default=600, metavar="S", help="time for the commands (600)")
     add("--memory", type=_mebibytes, default=1024, metavar="SIZE", help="as 512M or 2G (1G)")
     add("--cpus", type=_count, default=1, metavar="N", help="vCPUs of each guest (1)")

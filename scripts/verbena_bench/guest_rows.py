@@ -42,10 +42,12 @@ def _perftest(programs: Programs, options: list[str], writes: int, sends: int) -
 
 def guests(programs: Programs) -> list[Row]:
     bandwidth, latency = _perftest(programs, [], 2000, 1000)
+    _, polled = _perftest(programs, ["--doorbells=poll"], 200, 1000)
     rxe_bandwidth, rxe_latency = _perftest(programs, ["--rxe=1", "--rxe=2"], 20, 300)
     return [
         Row("emulated guests, ib_write_bw 1 MiB; rxe", "MB/s", bandwidth, rxe_bandwidth, ">=", 100),
         Row("emulated guests, ib_send_lat 8 B; rxe", "µs", latency, rxe_latency, "<=", 0.1),
+        Row("the same, polled doorbells; rxe", "µs", polled, rxe_latency, "<=", 0.1),
     ]
 
 

@@ -5,4 +5,4 @@ target_precompile_headers(conformance_verbs REUSE_FROM verbena_test_precompiled)
 
 add_executable(verbs_cost cost.cpp)
 target_link_libraries(verbs_cost PRIVATE verbena_driver verbena_backend)
-target_compile_options(verbs_cost PRIVATE -O2)
+target_compile_options(verbs_cost PRIVATE -O3)
