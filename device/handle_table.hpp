@@ -55,7 +55,6 @@ class HandleTable {
     --size_;
   }
 
-  void clear() { *this = HandleTable(kind_, setting_, first_, end_ - first_); }
   std::size_t size() const { return size_; }
 
   template <class Visit>

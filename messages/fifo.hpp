@@ -45,8 +45,6 @@ class Fifo {
     return made;
   }
 
-  void pop_back() { std::destroy_at(&(*this)[--size_]); }
-
   void push_front(T item) {
     reserve(size_ + 1);
     head_ = (head_ - 1) & (capacity_ - 1);
