@@ -31,10 +31,13 @@ void Adapter::ring(std::uint32_t handle, Message message) {
   if (handle < actors.size() && actors[handle]) actors[handle].send(message);
 }
 
-void Adapter::ring(QueueId queue, Doorbell doorbell) {
-  queue.kind == QueueKind::qp ? ring<QpAddress>(queue.handle, doorbell)
-                              : ring<SrqAddress>(queue.handle, doorbell);
+template <class Message>
+void Adapter::ring(QueueId queue, const Message& message) {
+  queue.kind == QueueKind::qp ? ring<QpAddress>(queue.handle, message)
+                              : ring<SrqAddress>(queue.handle, message);
 }
+
+void Adapter::on(AwaitReceives&& awaited) { ring(awaited.queue, awaited); }
 
 void Adapter::on(DoorbellsRung&& /*rung*/) {
   context_->doorbells->drain([this](const DoorbellBoard::Mark& mark) {

@@ -26,6 +26,7 @@ class Adapter final : public Actor<AdapterInterface> {
           Duration spin);
 
   void on(DoorbellsRung&& rung) override;
+  void on(AwaitReceives&& awaited) override;
   void on(Resume&& /*resume*/) override { watcher_.scan(self_); }
   void on(ForgetTails&& forget) override { watcher_.forget_tails(queue_id(forget.qp)); }
   void on(NotifyCq&& notify) override;
@@ -56,7 +57,8 @@ class Adapter final : public Actor<AdapterInterface> {
   }
   template <class Actor, class Message>
   void ring(std::uint32_t handle, Message message);
-  void ring(QueueId queue, Doorbell doorbell);
+  template <class Message>
+  void ring(QueueId queue, const Message& message);
   void deliver_events();
 
   void start(PciAccess& access);

@@ -23,7 +23,7 @@ Result<> GidKeeper::check(const abi::CreateBind& command) const {
 void GidKeeper::bind(const abi::CreateBind& command, const Reply<Result<>>& reply) {
   if (const Result<> checked = check(command); !checked) return reply(checked);
   const BoundGid entry{command.index, {command.gid}};
-  if (holds(entry.gid)) {
+  if (context_->tables->holds(entry.gid)) {
     set(entry);
     return reply({});
   }
@@ -68,10 +68,6 @@ std::vector<BoundGid> GidKeeper::bound() const {
   return entries;
 }
 
-bool GidKeeper::holds(const Gid& gid) const {
-  return std::find(table().begin(), table().end(), gid) != table().end();
-}
-
 void GidKeeper::set(const BoundGid& entry) {
   table()[entry.index] = entry.gid;
   if (policy_.changed) policy_.changed(entry, true);
@@ -79,7 +75,7 @@ void GidKeeper::set(const BoundGid& entry) {
 
 void GidKeeper::clear(const BoundGid& entry, const Fence& fence) {
   table()[entry.index].reset();
-  if (!holds(entry.gid)) {
+  if (!context_->tables->holds(entry.gid)) {
     policy_.fabric.send(ReleaseGid{{policy_.fabric_id, entry.gid}, fence});
     backend_.remove_gid(entry, fence);
   }

@@ -35,7 +35,6 @@ class GidKeeper {
 
  private:
   GidTable& table() const { return context_->tables->gids; }
-  bool holds(const Gid& gid) const;
   Result<> check(const abi::CreateBind& command) const;
   void add_to_backend(const BoundGid& entry, const Reply<Result<>>& reply);
   void set(const BoundGid& entry);

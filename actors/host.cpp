@@ -60,7 +60,7 @@ Result<std::unique_ptr<DeviceHandle>> Host::create_device(DeviceSettings setting
   std::shared_ptr<const void> kept = (*backend)->slow_to_close();
   auto doorbells = DoorbellBoard::create(settings.limits);
   VERBENA_TRY(doorbells);
-  if ((*backend)->mirror() != nullptr) (*doorbells)->pass_polls();
+  if ((*backend)->mirror() != nullptr) (*doorbells)->serve_host_queues();
   Result<std::shared_ptr<const DoorbellPages>> pages;
   if (settings.doorbells == DoorbellMode::poll) pages = DoorbellPages::create(settings.limits);
   VERBENA_TRY(pages);

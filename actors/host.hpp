@@ -29,6 +29,7 @@ class DeviceHandle {
   const std::string& name() const { return name_; }
   const Limits& limits() const { return limits_; }
   const AdapterAddress& adapter() const { return adapter_; }
+  const DoorbellBoard& doorbells() const { return *doorbells_; }
   int doorbell_fd() const { return doorbell_pages_ ? doorbell_pages_->fd() : -1; }
 
   void ring(std::uint64_t bar_offset, std::uint32_t value) const {

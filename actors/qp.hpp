@@ -30,6 +30,7 @@ class Qp : public Actor<QpInterface>, public QpPort {
   Qp(Self& self, ContextPtr context, QpParts parts, Backend& backend);
 
   void on(Doorbell&& doorbell) override;
+  void on(AwaitReceives&& awaited) override;
   void on(ReceiveGrant&& grant) override;
   void on(ModifyQp&& modify) override;
   void on(QueryQp&& query) override;
@@ -53,7 +54,7 @@ class Qp : public Actor<QpInterface>, public QpPort {
   const QpSpec& spec() const override { return spec_; }
   const QpAttributes& attributes() const override { return attributes_; }
   Traffic& traffic() override { return traffic_; }
-  bool holds(const Gid& gid) const override;
+  bool holds(const Gid& gid) const override { return context_->tables->holds(gid); }
   const Fifo<SendRequest>& sends() const override { return sends_.started(); }
   void complete_sends(std::size_t count) override;
   void fail_send(Fault fault) override;

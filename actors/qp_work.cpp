@@ -1,7 +1,5 @@
 // A QP's work requests: from the doorbell to the completion or the flush.
 
-#include <algorithm>
-
 #include "actors/qp.hpp"
 
 namespace verbena {
@@ -33,13 +31,13 @@ void Qp::on(Doorbell&& doorbell) {
   if (attributes_.state != QpState::error) transport_->receives_posted();
 }
 
-void Qp::refresh(ConsumerRing& ring) {
-  if (const auto ready = ring.refresh(); !ready) fail(ready.error(), AsyncEvent::qp_fatal);
+void Qp::on(AwaitReceives&& awaited) {
+  on(Doorbell{.receive = true});
+  transport_->await_receives(awaited.fence);
 }
 
-bool Qp::holds(const Gid& gid) const {
-  const GidTable& gids = context_->tables->gids;
-  return std::find(gids.begin(), gids.end(), gid) != gids.end();
+void Qp::refresh(ConsumerRing& ring) {
+  if (const auto ready = ring.refresh(); !ready) fail(ready.error(), AsyncEvent::qp_fatal);
 }
 
 void Qp::advance_sends() {

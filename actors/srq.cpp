@@ -17,6 +17,11 @@ void Srq::on(Doorbell&& /*doorbell*/) {
   if (feed_) feed_->receives_posted();
 }
 
+void Srq::on(AwaitReceives&& awaited) {
+  on(Doorbell{});
+  if (feed_) feed_->await_receives(awaited.fence);
+}
+
 std::optional<ReceiveRequest> Srq::fetch_receive() {
   if (failed_ || ring_.ready() == 0) return std::nullopt;
   return decode_receive(ring_.take(), max_sges_, pd_, context_->tables->keys);

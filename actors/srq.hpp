@@ -27,6 +27,7 @@ class Srq final : public Actor<SrqInterface>, private SrqPort {
 
   void on(WantReceive&& want) override;
   void on(Doorbell&& doorbell) override;
+  void on(AwaitReceives&& awaited) override;
   void on(HostNews&& news) override { feed_->on(std::move(news)); }
   void on(Continuation&& continuation) override { continuation.run(); }
   void on(WithdrawFromSrq&& withdraw) override;

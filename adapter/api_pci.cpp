@@ -32,13 +32,21 @@ Result<> check_request(const Request& request) {
   return {};
 }
 
-/// Doorbells read as zero, and only whole words ring.
-Result<> access_doorbells(const Request& request) {
-  if (!request.written || request.size != sizeof(std::uint32_t)) return {};
+/// Doorbells read as zero, and only whole words ring. Returns the queue whose receives the guest
+/// must wait for: a host NIC cannot look into the guest's ring, and drops what comes too early.
+Result<std::optional<QueueId>> access_doorbells(const Request& request) {
+  if (!request.written || request.size != sizeof(std::uint32_t)) return std::nullopt;
   const auto word = static_cast<std::uint32_t>(*request.written);
-  if (request.device->attached) return request.device->attached->ring(request.offset, word);
+  if (request.device->attached) {
+    VERBENA_TRY(request.device->attached->ring(request.offset, word));
+    return std::nullopt;
+  }
   request.device->handle->ring(request.offset, word);
-  return {};
+  return request.device->handle->doorbells().receives_for_host(request.offset, word);
+}
+
+void await_receives(const Request& request, QueueId queue, Fence fence) {
+  request.device->handle->adapter().send(AwaitReceives{queue, std::move(fence)});
 }
 
 void send_request(const Request& request, Reply<std::uint64_t> reply) {
@@ -55,7 +63,10 @@ verbena_status access_and_wait(const Request& request, std::uint64_t* value) {
     VERBENA_TRY(check_request(request));
     VERBENA_TRY(given(value, "value"));
     if (request.bar == VERBENA_BAR_DOORBELLS) {
-      VERBENA_TRY(access_doorbells(request));
+      const auto queue = access_doorbells(request);
+      VERBENA_TRY(queue);
+      if (*queue && !Worker::inside())
+        await_fence(std::bind_front(await_receives, request, **queue));
       *value = 0;
     } else if (request.device->attached) {
       auto read = await_attached(request.device, &AttachedDevice::access, request.bar,
@@ -75,8 +86,10 @@ verbena_status access_and_call_back(const Request& request, verbena_done done, v
     VERBENA_TRY(check_request(request));
     VERBENA_TRY(given(done, "done"));
     if (request.bar == VERBENA_BAR_DOORBELLS) {
-      VERBENA_TRY(access_doorbells(request));
-      done(opaque, VERBENA_OK, 0);
+      const auto queue = access_doorbells(request);
+      VERBENA_TRY(queue);
+      const auto finish = [=] { done(opaque, VERBENA_OK, 0); };
+      *queue ? await_receives(request, **queue, Fence(finish)) : finish();
     } else if (request.device->attached) {
       request.device->attached->access(request.bar, request.offset, request.size, request.written,
                                        calling_back(done, opaque));
@@ -123,7 +136,8 @@ verbena_status verbena_bar_write(verbena_device* device, uint32_t bar, uint64_t 
                                  uint32_t size, uint64_t value) {
   // A polling guest comes here millions of times a second.
   if (bar == VERBENA_BAR_DOORBELLS && size == sizeof(std::uint32_t) && device != nullptr &&
-      device->handle && offset <= device->handle->limits().max_uar * page_size - size) {
+      device->handle && !device->handle->doorbells().serves_host_queues() &&
+      offset <= device->handle->limits().max_uar * page_size - size) {
     device->handle->ring(offset, static_cast<std::uint32_t>(value));
     return VERBENA_OK;
   }

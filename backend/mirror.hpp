@@ -44,6 +44,8 @@ class SrqFeed {
  public:
   virtual ~SrqFeed() = default;
   virtual void receives_posted() = 0;
+  /// Holds `fence` until the twin has each receive that was rung for.
+  virtual void await_receives(const Fence& fence) = 0;
   /// Passes the news on to its QP, with the receives that it names.
   virtual void on(HostNews&& news) = 0;
 };

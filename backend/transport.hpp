@@ -85,6 +85,8 @@ class Transport {
   virtual void sends_posted() = 0;
   /// The guest rang for receives, or the SRQ answered.
   virtual void receives_posted() = 0;
+  /// Holds `fence` until a message that comes would find each receive that was rung for.
+  virtual void await_receives(const Fence& /*fence*/) {}
   /// Drop the work under way; the QP flushes or frees it after this call. Whatever may still touch
   /// its memory must hold `fence` until it has ceased. Other workers are fenced by the QP.
   virtual void stop(Stop what, const Fence& fence) = 0;

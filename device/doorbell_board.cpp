@@ -15,6 +15,12 @@ constexpr std::uint64_t poll_mark = 16;
 constexpr unsigned first_count_shift = 8;
 constexpr unsigned last_count_shift = 32;
 
+std::optional<QueueId> queue_rung(std::uint64_t bar_offset, std::uint32_t value) {
+  const std::uint64_t word = bar_offset % page_size;
+  if (word > abi::doorbell::srq_offset || word % sizeof value != 0) return std::nullopt;
+  return QueueId{static_cast<QueueKind>(word / sizeof value), value & abi::doorbell::handle_mask};
+}
+
 std::uint64_t marks_for(QueueKind kind, std::uint32_t value) {
   namespace bell = abi::doorbell;
   const auto mark = [&](std::uint32_t bit, std::uint64_t as) {
@@ -61,27 +67,24 @@ DoorbellBoard::DoorbellBoard(const Limits& limits, Mapping slots)
       slots_(reinterpret_cast<Slot*>(memory_.bytes().data())) {}
 
 bool DoorbellBoard::ring(std::uint64_t bar_offset, std::uint32_t value) {
-  const std::uint64_t word = bar_offset % page_size;
-  if (word > abi::doorbell::srq_offset || word % sizeof value != 0) return false;
-  const QueueId queue{static_cast<QueueKind>(word / sizeof value),
-                      value & abi::doorbell::handle_mask};
+  const std::optional<QueueId> rung = queue_rung(bar_offset, value);
+  if (!rung) return false;
+  const QueueId queue = *rung;
   std::uint64_t marks = marks_for(queue.kind, value);
   if (marks == 0) {
     if (queue.kind != QueueKind::cq) return false;
     polls_.fetch_add(1, std::memory_order_relaxed);
-    if (!passes_polls_) return false;
+    if (!host_queues_) return false;
     marks = poll_mark;
   }
 
+  if (!exists(queue)) return false;
   const std::uint32_t index = index_of(queue);
-  if (index >= first_[raw(queue.kind) + 1]) return false;
   Slot& slot = slots_[index];
   // Both lines were last the worker's. Asked for together, they cost one miss.
   __builtin_prefetch(&slot, 1);
   __builtin_prefetch(&newest_, 1);
-  if (std::atomic_ref(slot.owner).load(std::memory_order_relaxed) != bar_offset / page_size + 1) {
-    return false;
-  }
+  if (!owns(bar_offset, queue)) return false;
   const std::atomic_ref slot_marks(slot.marks);
   const std::uint64_t before =
       (marks & arm_marks) != 0
@@ -89,6 +92,18 @@ bool DoorbellBoard::ring(std::uint64_t bar_offset, std::uint32_t value) {
                     std::atomic_ref(slot.produced).load(std::memory_order_acquire))
           : slot_marks.fetch_or(marks, std::memory_order_acq_rel);
   return before == 0 && enlist(index);
+}
+
+std::optional<QueueId> DoorbellBoard::receives_for_host(std::uint64_t bar_offset,
+                                                        std::uint32_t value) const {
+  const std::optional<QueueId> queue = queue_rung(bar_offset, value);
+  const bool wanted = host_queues_ && queue && (marks_for(queue->kind, value) & receive_mark) != 0;
+  return wanted && exists(*queue) && owns(bar_offset, *queue) ? queue : std::nullopt;
+}
+
+bool DoorbellBoard::owns(std::uint64_t bar_offset, QueueId queue) const {
+  const std::atomic_ref owner(slots_[index_of(queue)].owner);
+  return owner.load(std::memory_order_relaxed) == bar_offset / page_size + 1;
 }
 
 bool DoorbellBoard::enlist(std::uint32_t index) {

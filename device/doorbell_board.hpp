@@ -27,11 +27,14 @@ class DoorbellBoard {
   static Result<std::shared_ptr<DoorbellBoard>> create(const Limits& limits);
   DoorbellBoard(const Limits& limits, Mapping slots);
 
-  /// For a backend that has CQs of its own to poll. Call it before the first doorbell.
-  void pass_polls() { passes_polls_ = true; }
+  /// For a backend whose queues have twins on the host. Call it before the first doorbell.
+  void serve_host_queues() { host_queues_ = true; }
+  bool serves_host_queues() const { return host_queues_; }
 
   /// For any thread. True if the board was empty, so that the caller must tell the adapter.
   [[nodiscard]] bool ring(std::uint64_t bar_offset, std::uint32_t value);
+  /// For any thread. The queue, if this doorbell tells of receives that its twin must be given.
+  std::optional<QueueId> receives_for_host(std::uint64_t bar_offset, std::uint32_t value) const;
   std::uint64_t polls() const { return polls_.load(std::memory_order_relaxed); }
 
   /// For a CQ, after it has published its tail: how many CQEs it has written in all.
@@ -55,6 +58,8 @@ class DoorbellBoard {
   };
 
   std::uint32_t index_of(QueueId queue) const { return first_[raw(queue.kind)] + queue.handle; }
+  bool exists(QueueId queue) const { return index_of(queue) < first_[raw(queue.kind) + 1]; }
+  bool owns(std::uint64_t bar_offset, QueueId queue) const;
   bool enlist(std::uint32_t index);
   std::uint32_t take_list();
   Mark take_mark(std::uint32_t& link);
@@ -62,7 +67,7 @@ class DoorbellBoard {
   std::array<std::uint32_t, 4> first_;  // slot of each kind, and the end
   Mapping memory_;
   Slot* slots_;
-  bool passes_polls_ = false;
+  bool host_queues_ = false;
   alignas(64) std::uint32_t last_taken_ = 0;
   alignas(64) std::atomic<std::uint32_t> newest_{0};  // a link
   alignas(64) std::atomic<std::uint64_t> polls_{0};

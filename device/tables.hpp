@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "device/key_table.hpp"
 #include "messages/limits.hpp"
 #include "messages/routes.hpp"
@@ -18,6 +20,10 @@ struct DeviceTables {
   MemoryKeyTable keys{memory, budget};
   GidTable gids;
   QpDirectory qps;
+
+  bool holds(const Gid& gid) const {
+    return std::find(gids.begin(), gids.end(), gid) != gids.end();
+  }
 
   /// Fills in `path.source` from its index, if that GID can reach the destination.
   bool resolve_source(Path& path) const {

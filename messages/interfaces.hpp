@@ -13,19 +13,19 @@ namespace verbena {
 
 /// The MAD channel takes the same messages, for QP1.
 struct QpInterface : Accepts<LocalRequests, Doorbell, LocalReply, WirePackets, HostNews, Resume,
-                             ReceiveGrant, Wake, Readable, Continuation, ModifyQp, QueryQp, FailQp,
-                             MemoryLost, Inspect<QpReport>, Destroy> {};
+                             ReceiveGrant, AwaitReceives, Wake, Readable, Continuation, ModifyQp,
+                             QueryQp, FailQp, MemoryLost, Inspect<QpReport>, Destroy> {};
 
 struct CqInterface
     : Accepts<Completions, Arm, Wake, Barrier, MemoryLost, Inspect<CqReport>, Destroy> {};
 
-struct SrqInterface : Accepts<WantReceive, Doorbell, HostNews, Continuation, WithdrawFromSrq,
-                              ArmSrq, MemoryLost, Inspect<SrqReport>, Destroy> {};
+struct SrqInterface : Accepts<WantReceive, Doorbell, AwaitReceives, HostNews, Continuation,
+                              WithdrawFromSrq, ArmSrq, MemoryLost, Inspect<SrqReport>, Destroy> {};
 
 struct AdapterInterface
-    : Accepts<DoorbellsRung, Resume, NotifyCq, PciAccess, Continuation, Wake, RaiseEvent,
-              AttachQueue, ForgetTails, DetachQueue, MapMemory, UnmapMemory, MemoryLost, Reset,
-              SetInterruptFd, Inspect<DeviceReport>, Destroy> {};
+    : Accepts<DoorbellsRung, Resume, NotifyCq, AwaitReceives, PciAccess, Continuation, Wake,
+              RaiseEvent, AttachQueue, ForgetTails, DetachQueue, MapMemory, UnmapMemory, MemoryLost,
+              Reset, SetInterruptFd, Inspect<DeviceReport>, Destroy> {};
 
 /// It passes `LocalRequests` from other workers on to the QP that they name. `Readable`, `Wake`
 /// and `Resume` are for its backend.

@@ -40,6 +40,12 @@ struct Doorbell {
   bool receive = false;
 };
 
+/// A receive doorbell whose guest waits: hold the fence until the host's device has the receives.
+struct AwaitReceives {
+  QueueId queue;
+  Fence fence;
+};
+
 /// Drop the fence: all that the sender sent before has then been handled.
 struct Barrier {
   Fence fence;

@@ -49,6 +49,7 @@ using To = const std::shared_ptr<Self>&;
 template void post(To, Arm);
 template void post(To, ArmSrq);
 template void post(To, AttachQueue);
+template void post(To, AwaitReceives);
 template void post(To, Barrier);
 template void post(To, ClaimGid);
 template void post(To, Completions);

@@ -24,6 +24,7 @@ class FaultyTransport final : public Transport, private QpPort {
   void modified(QpFields changed, Reply<Result<>> reply) override;
   void sends_posted() override { release(); }
   void receives_posted() override;
+  void await_receives(const Fence& fence) override { inner_->await_receives(fence); }
   void stop(Stop what, const Fence& fence) override;
   void refresh(const Fence& fence) override { inner_->refresh(fence); }
   TransportStatus status() const override { return inner_->status(); }

@@ -36,20 +36,23 @@ Fault fault_of_receive(Status status, const ReceiveRequest& receive) {
 
 HostSrqFeed::HostSrqFeed(SrqPort& srq, HostMemory& memory, std::shared_ptr<HostSrq> host)
     : srq_(srq), memory_(memory), host_(std::move(host)), client_{srq.self(), host_->pd, [this] {
-                                                                    loading_ = false;
-                                                                    receives_posted();
+                                                                    loading_.end([this] {
+                                                                      receives_posted();
+                                                                    });
                                                                   }} {
   host_->actor = SrqAddress(srq.self());
 }
 
 void HostSrqFeed::receives_posted() {
   ReceiveList list(memory_, client_, host_->spec.max_sges);
-  while (!loading_) {
+  while (!loading_.under_way()) {
     if (!next_) next_ = srq_.fetch_receive();
     if (!next_) break;
     Holds holds;
-    loading_ = !list.add(*next_, host_wr_id(HostQueue::shared_receive, next_ticket_), holds);
-    if (loading_) break;
+    if (!list.add(*next_, host_wr_id(HostQueue::shared_receive, next_ticket_), holds)) {
+      loading_.begin();
+      break;
+    }
     posted_.emplace(next_ticket_++, Posted{*std::exchange(next_, std::nullopt), std::move(holds)});
   }
   ibv_recv_wr* refused = nullptr;

@@ -24,6 +24,27 @@ class ReceiveList {
   Sges sges_;
 };
 
+/// A receive waits for its memory to be registered, and the guest's doorbells wait with it.
+class ReceiveLoading {
+ public:
+  bool under_way() const { return under_way_; }
+  void begin() { under_way_ = true; }
+  void hold(const Fence& fence) {
+    if (under_way_) held_.push_back(fence);
+  }
+  /// `post` goes on with the receives, and may begin the next wait.
+  template <class Post>
+  void end(Post post) {
+    under_way_ = false;
+    post();
+    if (!under_way_) held_.clear();
+  }
+
+ private:
+  bool under_way_ = false;
+  std::vector<Fence> held_;
+};
+
 /// Chains work requests, and gives each its share of `sges`.
 template <class Request>
 Request* link_requests(Batch<Request>& requests, Sges& sges) {
@@ -45,6 +66,7 @@ class HostSrqFeed final : public SrqFeed {
   HostSrqFeed(SrqPort& srq, HostMemory& memory, std::shared_ptr<HostSrq> host);
 
   void receives_posted() override;
+  void await_receives(const Fence& fence) override { loading_.hold(fence); }
   void on(HostNews&& news) override;
 
  private:
@@ -57,7 +79,7 @@ class HostSrqFeed final : public SrqFeed {
   HostMemory& memory_;
   std::shared_ptr<HostSrq> host_;
   HostMemory::Client client_;
-  bool loading_ = false;
+  ReceiveLoading loading_;
   std::optional<ReceiveRequest> next_;  // fetched, and waits for its memory
   std::unordered_map<std::uint64_t, Posted> posted_;
   std::uint64_t next_ticket_ = 0;

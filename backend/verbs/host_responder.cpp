@@ -2,15 +2,14 @@
 
 #include <netinet/in.h>
 
-#include "backend/verbs/host_receives.hpp"
-
 namespace verbena {
 
 HostResponder::HostResponder(QpPort& qp, HostMemory& memory, const HostPd& pd, ibv_qp* twin,
                              std::uint32_t max_sges)
     : qp_(qp), memory_(memory), twin_(twin), max_sges_(max_sges), client_{qp.self(), pd, [this] {
-                                                                            loading_ = false;
-                                                                            replenish();
+                                                                            loading_.end([this] {
+                                                                              replenish();
+                                                                            });
                                                                           }} {}
 
 void HostResponder::resume() {
@@ -21,12 +20,15 @@ void HostResponder::resume() {
 void HostResponder::replenish() {
   if (paused_ || qp_.spec().uses_srq) return;
   ReceiveList list(memory_, client_, max_sges_);
-  while (!loading_ &&
+  while (!loading_.under_way() &&
          (posted_.size() < qp_.receives().size() || qp_.fetch_receive() == ReceiveSupply::ready)) {
     const std::uint64_t wr_id = host_wr_id(HostQueue::receive, oldest_ticket_ + posted_.size());
     Holds holds;
-    loading_ = !list.add(qp_.receives()[posted_.size()], wr_id, holds);
-    if (!loading_) posted_.push_back(std::move(holds));
+    if (list.add(qp_.receives()[posted_.size()], wr_id, holds)) {
+      posted_.push_back(std::move(holds));
+    } else {
+      loading_.begin();
+    }
   }
   ibv_recv_wr* first = list.link();
   if (first == nullptr) return;

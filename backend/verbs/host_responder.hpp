@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/transport.hpp"
+#include "backend/verbs/host_receives.hpp"
 #include "backend/verbs/host_services.hpp"
 
 namespace verbena {
@@ -16,6 +17,7 @@ class HostResponder {
   void pause() { paused_ = true; }
   void resume();
   void replenish();
+  void await_receives(const Fence& fence) { loading_.hold(fence); }
   /// Completes the oldest receive, or else returns its fault.
   Fault hear(HostCompletion& completion);
   /// Completions of what was posted so far are ignored from now on.
@@ -30,7 +32,7 @@ class HostResponder {
   std::uint32_t max_sges_;
   HostMemory::Client client_;
   bool paused_ = true;
-  bool loading_ = false;
+  ReceiveLoading loading_;
   Fifo<Holds> posted_;  // one for each of the QP's oldest receives
   std::uint64_t oldest_ticket_ = 0;
 };

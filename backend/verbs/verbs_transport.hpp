@@ -14,6 +14,7 @@ class VerbsTransport final : public Transport {
   void modified(QpFields changed, Reply<Result<>> reply) override;
   void sends_posted() override { requester_.transmit(); }
   void receives_posted() override { responder_.replenish(); }
+  void await_receives(const Fence& fence) override { responder_.await_receives(fence); }
   void stop(Stop what, const Fence& fence) override;
   void refresh(const Fence& fence) override;
   TransportStatus status() const override { return status_; }

@@ -38,6 +38,24 @@ TEST_CASE("a datagram comes after the network header of its IP version") {
   }
 }
 
+TEST_CASE("a datagram finds the receive that was posted just before it") {
+  Datagrams pair({.privilege = Privilege::kernel});
+  const bool shared = GENERATE(false, true);
+  const auto srq = must(Srq::create(pair.b.pd()));
+  const auto qp =
+      must(pair.b.process.create_qp({.type = QpType::ud, .srq = shared ? srq.get() : nullptr}));
+  must(open_datagrams(*qp, test_qkey));
+  // Each is far from the last, since a host NIC must first register such memory.
+  const auto dma = must(Mr::create_dma(pair.b.pd(), {.length = 8 * mebibyte}));
+  for (std::uint64_t id = 0; id < 8; ++id) {
+    const ReceiveWr receive{id, {dma->sge(id * mebibyte, network_header_size)}};
+    REQUIRE((shared ? srq->post(receive) : qp->post(receive)));
+    pair.a.post(send_wr(id).to(pair.b.address(), qp->number(), test_qkey));
+    pair.a.expect(id);
+    pair.b.expect(id);
+  }
+}
+
 TEST_CASE("the network header carries the sender's hop limit, class and flow label") {
   Datagrams pair;
   const std::uint32_t label = backend_traits().own_responder ? 0x12345 : 0;

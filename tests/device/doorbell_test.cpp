@@ -44,7 +44,7 @@ TEST_CASE("polls, and doorbells of the wrong page or handle, leave no mark") {
 
 TEST_CASE("polls that are passed on merge into one mark, which is no arm") {
   const auto board = DoorbellBoard::create({}).value();
-  board->pass_polls();
+  board->serve_host_queues();
   board->set_owner(queue_id(CqHandle{2}), ContextHandle::kernel);
   CHECK(board->ring(bell::cq_offset, 2 | bell::cq_poll));
   CHECK_FALSE(board->ring(bell::cq_offset, 2 | bell::cq_poll));

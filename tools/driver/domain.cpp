@@ -40,7 +40,9 @@ Mr::Mr(const Pd& pd, const MrOptions& options)
       options_(options),
       pages_(options.ram != nullptr ? *options.ram : pd.guest().ram(),
              pages_for(options.page_offset + options.length), options.layout),
-      start_(virtual_base + pages_.guest_address(options.page_offset)) {}
+      start_(options.at_host_address
+                 ? reinterpret_cast<std::uintptr_t>(pages_.at(options.page_offset))
+                 : virtual_base + pages_.guest_address(options.page_offset)) {}
 
 Result<> Mr::announce(const abi::CreateMr& request) {
   auto response = guest().ask<abi::MrResponse>(abi::Command::create_mr, request);

@@ -46,6 +46,7 @@ struct MrOptions {
   Layout layout = Layout::scattered;
   std::uint32_t page_offset = 0;  // where it starts in its first page
   Ram* ram = nullptr;             // other memory that the device has, in place of the guest's
+  bool at_host_address = false;   // named as this process sees it, which takes contiguous pages
 };
 
 /// A region with the buffer that it covers. Offsets count from the region's first byte.

@@ -4,8 +4,9 @@
 
 namespace verbena::stress {
 
-Arena::Arena(const AtBothEnds<driver::Process>& processes, std::size_t slot_size, std::size_t slots)
-    : processes_(processes), slot_size_(slot_size), slots_(slots) {
+Arena::Arena(const AtBothEnds<driver::Process>& processes, std::size_t slot_size, std::size_t slots,
+             Naming naming)
+    : processes_(processes), slot_size_(slot_size), slots_(slots), naming_(naming) {
   for (std::size_t i = 0; i < slots; ++i) free_.push_back(i * slot_size);
   mend_regions();
 }
@@ -14,10 +15,12 @@ void Arena::mend_regions() {
   for (const End end : {0, 1}) {
     if (regions_[end] && regions_[end]->alive()) continue;
     if (regions_[end]) expect_zero(end, 0, slot_size_ * slots_);
+    const bool as_host = naming_ == Naming::as_host;
     regions_[end] = driver::must(driver::Mr::create(
         *processes_[end].pd,
         {.length = slot_size_ * slots_,
-         .layout = end == 0 ? driver::Layout::scattered : driver::Layout::contiguous}));
+         .layout = end == 0 && !as_host ? driver::Layout::scattered : driver::Layout::contiguous,
+         .at_host_address = as_host}));
   }
 }
 

@@ -14,11 +14,16 @@ constexpr End other(End end) { return 1 - end; }
 template <class T>
 using AtBothEnds = std::array<T, 2>;
 
+/// The addresses under which regions are registered. Some host devices, PVRDMA among them, know a
+/// region only by its address in the process.
+enum class Naming : std::uint8_t { as_guest, as_host };
+
 /// A region in each guest, cut into slots that transfers borrow. What no transfer may touch is
 /// kept zero, so a stray or late write shows.
 class Arena {
  public:
-  Arena(const AtBothEnds<driver::Process>& processes, std::size_t slot_size, std::size_t slots);
+  Arena(const AtBothEnds<driver::Process>& processes, std::size_t slot_size, std::size_t slots,
+        Naming naming = Naming::as_guest);
 
   std::size_t slot_size() const { return slot_size_; }
   const driver::Mr& region(End end) const { return *regions_[end]; }
@@ -43,6 +48,7 @@ class Arena {
   const AtBothEnds<driver::Process>& processes_;
   std::size_t slot_size_;
   std::size_t slots_;
+  Naming naming_;
   AtBothEnds<std::unique_ptr<driver::Mr>> regions_;
   std::deque<std::size_t> free_;
 };

@@ -19,9 +19,9 @@ Lane::Lane(const AtBothEnds<driver::Guest*>& guests, const LaneOptions& options,
     processes_[end] =
         must(driver::Process::start(*guests[end], lane_cq_entries, options.privilege));
   }
-  for (int i = 0; i < 4; ++i) arenas_.emplace_back(processes_, 512, 32);
-  for (int i = 0; i < 3; ++i) arenas_.emplace_back(processes_, 9000, 16);
-  arenas_.emplace_back(processes_, 300'000, 2);
+  for (int i = 0; i < 4; ++i) arenas_.emplace_back(processes_, 512, 32, options.naming);
+  for (int i = 0; i < 3; ++i) arenas_.emplace_back(processes_, 9000, 16, options.naming);
+  arenas_.emplace_back(processes_, 300'000, 2, options.naming);
   for (Connection& connection : connections_) build(connection);
 }
 

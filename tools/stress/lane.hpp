@@ -19,6 +19,7 @@ struct LaneOptions {
   std::size_t connections = 1;
   driver::Privilege privilege = driver::Privilege::user;
   bool datagrams = true;  // only where none is ever lost
+  Naming naming = Naming::as_guest;
   std::chrono::nanoseconds patience = std::chrono::seconds(60);
 };
 

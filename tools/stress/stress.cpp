@@ -19,6 +19,8 @@ constexpr std::size_t most_on_first_island = 32;
 constexpr std::size_t most_on_an_island = 30'000;
 constexpr auto tick = 20ms;
 constexpr std::uint32_t ticks_per_reset = 10;
+// On a slow host, rebuilding after resets would else take all the time.
+constexpr std::int64_t least_requests_per_reset = 1000;
 
 std::int64_t open_descriptors() {
   return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
@@ -35,6 +37,7 @@ class Run {
   std::unique_ptr<Lane> make_lane(const Island& island, unsigned thread, Dice& dice);
   void supervise();
   void guarded(const std::function<void()>& work);
+  std::int64_t sum(Tally::Count Tally::*count) const;
   NamedCounts done() const;
   NamedCounts live() const;
 
@@ -75,9 +78,12 @@ std::unique_ptr<Lane> Run::make_lane(const Island& island, unsigned thread, Dice
   const std::size_t share = (island.connections() + thread) / options_.threads;
   if (share == 0) return nullptr;
   const auto privilege = thread % 2 == 0 ? driver::Privilege::kernel : driver::Privilege::user;
-  return std::make_unique<Lane>(island.guests(),
-                                LaneOptions{share, privilege, options_.netdevs.empty()}, dice,
-                                tallies_[thread]);
+  const bool on_host_nic = options_.backend == "verbs";
+  const LaneOptions lane{.connections = share,
+                         .privilege = privilege,
+                         .datagrams = options_.netdevs.empty() && !on_host_nic,
+                         .naming = on_host_nic ? Naming::as_host : Naming::as_guest};
+  return std::make_unique<Lane>(island.guests(), lane, dice, tallies_[thread]);
 }
 
 void Run::drive(unsigned thread) {
@@ -112,6 +118,7 @@ void Run::drive(unsigned thread) {
 void Run::supervise() {
   Dice dice(options_.seed);
   std::optional<Clock::time_point> start;
+  std::int64_t requests_for_reset = 0;
   for (auto progress_at = Clock::now() + 1s; !stopping_; std::this_thread::sleep_for(tick)) {
     for (const Island& island : islands_) island.take_interrupts();
     if (!start && ready_ == options_.threads) start = Clock::now();
@@ -123,19 +130,21 @@ void Run::supervise() {
     }
     if (!start) continue;
     if (elapsed.count() >= options_.seconds) return;
-    if (dice.one_in(ticks_per_reset)) {
+    if (sum(&Tally::requests) >= requests_for_reset && dice.one_in(ticks_per_reset)) {
+      requests_for_reset = sum(&Tally::requests) + least_requests_per_reset;
       islands_.front().reset(dice.below(2));
       ++resets_;
     }
   }
 }
 
+std::int64_t Run::sum(Tally::Count Tally::*count) const {
+  std::int64_t total = 0;
+  for (const Tally& tally : tallies_) total += static_cast<std::int64_t>(tally.*count);
+  return total;
+}
+
 NamedCounts Run::done() const {
-  const auto sum = [&](Tally::Count Tally::*count) {
-    std::int64_t total = 0;
-    for (const Tally& tally : tallies_) total += static_cast<std::int64_t>(tally.*count);
-    return total;
-  };
   return {{"requests", sum(&Tally::requests)},         {"bytes", sum(&Tally::bytes)},
           {"flushed", sum(&Tally::flushed)},           {"qps_created", sum(&Tally::created)},
           {"modified", sum(&Tally::modified)},         {"destroyed", sum(&Tally::destroyed)},

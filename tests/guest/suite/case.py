@@ -18,6 +18,8 @@ class Case:
     expected_warnings: str | None = None
     # The kinds of object that the guest's kernel may keep for itself afterwards.
     kept_objects: tuple[str, ...] = ()
+    # Polled CQs count as always armed, so such a case does not apply to them.
+    needs_exact_arming: bool = False
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,8 @@ def main(arguments: list[str]) -> int:
             parser.error(f"no case or group matches {name}; --full --list shows them")
 
     def is_chosen(group: Group, case: Case) -> bool:
-        if case.name == "exact-arming" and ("doorbells", "poll") in given.set:
-            return False  # polled CQs count as always armed
+        if case.needs_exact_arming and ("doorbells", "poll") in given.set:
+            return False
         return _matches(group, case, given.names) if given.names else given.full or case.is_quick
 
     plan = [(group, [case for case in group.cases if is_chosen(group, case)]) for group in groups]

@@ -58,11 +58,16 @@ class Session:
     def guest(self, number: int) -> Guest:
         return self.lab.guests[number - 1]
 
+    def program(self, name: str) -> str:
+        """The command for one of the built programs."""
+        path = self.setup.guest_verbs.with_name(name)
+        if not path.is_file():
+            raise Skip(f"{path} is not built")
+        return shlex.quote(str(path))
+
     def scenario(self, name: str, count: int = 0) -> str:
         """The command for one of our own verbs programs."""
-        if not self.setup.guest_verbs.is_file():
-            raise Skip(f"{self.setup.guest_verbs} is not built")
-        return f"{shlex.quote(str(self.setup.guest_verbs))} {name} {count}"
+        return f"{self.program('guest_verbs')} {name} {count}"
 
     def start(self, number: int, command: str) -> Job:
         job = self.guest(number).start(STRICT + command)

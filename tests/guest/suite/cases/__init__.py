@@ -15,6 +15,7 @@ from . import (
     recovery,
     scenarios,
     storage,
+    stress,
     verbs_backend,
     wire,
 )
@@ -28,6 +29,7 @@ GROUPS = [
             *perftest.CASES,
             *connections.CASES,
             *scenarios.CASES,
+            *stress.ON_VERBENA,
             *addresses.CASES,
             *recovery.CASES,
         ],
@@ -51,7 +53,12 @@ GROUPS = [
         )
         for number, role in ((1, "server"), (2, "client"))
     ),
-    Group("on-rxe", Settings(guests=2, rxe=frozenset({1, 2})), verbs_backend.ON_RXE, ("verbs",)),
+    Group(
+        "on-rxe",
+        Settings(guests=2, rxe=frozenset({1, 2})),
+        [*verbs_backend.ON_RXE, *stress.ON_RXE],
+        ("verbs",),
+    ),
     Group(
         "nested",
         Settings(guests=2, rxe=frozenset({2}), memory_mib=512),

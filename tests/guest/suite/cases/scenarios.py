@@ -68,7 +68,7 @@ CASES = [
     Case("sizes-within-a-guest", partial(_sizes, guests=(1, 1))),
     Case("faults", partial(_alone, name="faults"), is_quick=True),
     Case("events", partial(_alone, name="events"), is_quick=True),
-    Case("exact-arming", partial(_alone, name="exact-arming"), is_quick=True),
+    Case("exact-arming", partial(_alone, name="exact-arming"), True, needs_exact_arming=True),
     Case("reconnect", partial(_cycles, count=20), is_quick=True),
     Case("1000-cycles", _flat_memory),
     Case("1000-qps", _many_qps),

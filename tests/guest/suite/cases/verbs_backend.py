@@ -1,10 +1,9 @@
 """The `verbs` backend on Linux rxe: played by the host-side driver, and under a nested guest."""
 
-import shlex
 from functools import partial
 
 from ..case import Case
-from ..session import Session, Skip, check, find
+from ..session import Session, check, find
 from .perftest import perftest
 from .pingpong import PORT, pingpong
 
@@ -17,16 +16,11 @@ IN_CGROUP = (
 FREE_QP1 = "[ -d /sys/module/ib_umad ] && [ ! -d /sys/module/ib_cm ] || lab-free-qp1"
 
 
-def _program(session: Session, name: str) -> str:
-    path = session.setup.guest_verbs.with_name(name)
-    if not path.is_file():
-        raise Skip(f"{path} is not built")
-    return shlex.quote(str(path))
-
-
 def _conformance(session: Session, chosen: str) -> None:
-    program = _program(session, "conformance_verbs")
-    find(r"^All tests passed", session.run(1, f"{FREE_QP1}; {IN_CGROUP}; {program} {chosen}"))
+    program = session.program("conformance_verbs")
+    # One line for each failure, and no other, so that the end of the output names them.
+    brief = f"{program} --reporter compact {chosen} | grep -v ': warning: '"
+    find(r"^Passed ", session.run(1, f"{FREE_QP1}; {IN_CGROUP}; {brief}"))
 
 
 def _stock_peer(session: Session) -> None:
@@ -37,7 +31,7 @@ def _stock_peer(session: Session) -> None:
 
 
 def _messages(session: Session) -> None:
-    verbena = _program(session, "verbena")
+    verbena = session.program("verbena")
     serve = f"{verbena} serve --socket /run/device --backend verbs"
 
     def refused(command: str, pattern: str, then: str = ":") -> None:
