@@ -47,9 +47,13 @@ class CompletionOutbox {
 
  private:
   static void add(Batch<Completion>& batch, const Completion& completion) {
-    constexpr std::size_t usual_batch = 32;
-    batch.reserve(usual_batch);
+    if (batch.size() == batch.capacity()) make_room(batch);
     batch.push_back(completion);
+  }
+
+  [[gnu::noinline]] static void make_room(Batch<Completion>& batch) {
+    constexpr std::size_t usual_batch = 32;
+    batch.reserve(std::max(usual_batch, 2 * batch.size()));
   }
 
   void fence_cqs(const Fence& fence) const {

@@ -1,6 +1,6 @@
 #include "actors/cq.hpp"
 
-#include "device/wqe.hpp"
+#include "device/cqe.hpp"
 
 namespace verbena {
 namespace {
@@ -13,18 +13,19 @@ constexpr std::chrono::milliseconds notify_poller_after{10};
 
 }  // namespace
 
-void Cq::on(Completions&& completions) {
+[[gnu::flatten]] void Cq::on(Completions&& completions) {
   const Batch<Completion>& batch = completions.batch;
-  ring_.prefetch(static_cast<std::uint32_t>(batch.size()));
-  const Checked<std::uint32_t> depth = failed_ ? refused(Fault::cq_failed) : ring_.depth();
-  const std::size_t count =
-      depth ? std::min<std::size_t>(batch.size(), ring_.ring().entries() - *depth) : 0;
+  const auto wanted = static_cast<std::uint32_t>(batch.size());
+  ring_.prefetch(wanted);
+  const Checked<std::uint32_t> room = failed_ ? refused(Fault::cq_failed) : ring_.room_for(wanted);
+  const std::uint32_t count = room.value_or(0);
 
-  for (const Completion& completion : std::span(batch).first(count)) {
-    ring_.push([&] { return encode_completion(completion, completions.qp, owner_); });
+  ring_.push(count, [this, next = batch.begin(), qp = completions.qp]() mutable {
+    const Completion& completion = *next++;
     ++produced_;
     if (completion.solicited || completion.fault != Fault::none) solicited_at_ = produced_;
-  }
+    return encode_completion(completion, qp, owner_);
+  });
   if (count > 0) {
     // In this order: an arm that reads the new count must also find the CQEs.
     ring_.publish();
@@ -39,7 +40,7 @@ void Cq::on(Completions&& completions) {
   if (count == batch.size()) return;
   traffic_.missing_completions += batch.size() - count;
   if (failed_) return context_->device.send(QueueFailed{queue_id(handle_), completions.qp});
-  fail(depth ? "it is full" : describe(depth.error()));
+  fail(room ? "it is full" : describe(room.error()));
 }
 
 void Cq::on(Arm&& arm) {

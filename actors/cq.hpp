@@ -32,7 +32,7 @@ class Cq final : public Actor<CqInterface> {
   void arm_since(std::uint32_t produced, Armed wanted);
   void notify();
   void announce_soon();
-  void fail(std::string_view cause);
+  [[gnu::noinline]] void fail(std::string_view cause);
 
   Self& self_;
   ContextPtr context_;

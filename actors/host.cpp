@@ -81,7 +81,8 @@ Result<std::unique_ptr<DeviceHandle>> Host::create_device(DeviceSettings setting
                                {fabric_, placement.fabric, std::move(settings.allowed_addresses),
                                 std::move(wiring.gid_changed)}})
       .send(StartDevice{routes_[worker]});
-  return std::make_unique<DeviceHandle>(std::move(settings.name), *context, std::move(kept));
+  return std::make_unique<DeviceHandle>(std::move(settings.name), *context, *executors_[worker],
+                                        std::move(kept));
 }
 
 }  // namespace verbena

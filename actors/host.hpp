@@ -17,14 +17,17 @@ namespace verbena {
 /// that fence has passed.
 class DeviceHandle {
  public:
-  DeviceHandle(std::string name, const DeviceContext& context, std::shared_ptr<const void> kept)
+  DeviceHandle(std::string name, const DeviceContext& context, Executor& executor,
+               std::shared_ptr<const void> kept)
       : name_(std::move(name)),
         kept_(std::move(kept)),
         limits_(context.tables->limits),
         adapter_(context.adapter),
+        executor_(executor),
         doorbells_(context.doorbells),
         doorbell_pages_(context.doorbell_pages),
-        doorbell_letter_(make_doorbell_letter(adapter_.place())) {}
+        doorbell_letter_(
+            make_doorbell_letter(adapter_.place(), [&board = *doorbells_] { board.prefetch(); })) {}
 
   const std::string& name() const { return name_; }
   const Limits& limits() const { return limits_; }
@@ -33,7 +36,8 @@ class DeviceHandle {
   int doorbell_fd() const { return doorbell_pages_ ? doorbell_pages_->fd() : -1; }
 
   void ring(std::uint64_t bar_offset, std::uint32_t value) const {
-    if (doorbells_->ring(bar_offset, value)) adapter_.place()->accept(*doorbell_letter_);
+    // Not by the adapter's address, whose cache lines the worker keeps writing.
+    if (doorbells_->ring(bar_offset, value)) executor_.post(*doorbell_letter_);
   }
 
  private:
@@ -41,6 +45,7 @@ class DeviceHandle {
   std::shared_ptr<const void> kept_;  // see `Backend::slow_to_close`
   Limits limits_;
   AdapterAddress adapter_;
+  Executor& executor_;
   std::shared_ptr<DoorbellBoard> doorbells_;
   std::shared_ptr<const DoorbellPages> doorbell_pages_;
   std::unique_ptr<Letter> doorbell_letter_;

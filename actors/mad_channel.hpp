@@ -17,7 +17,7 @@ class MadChannel final : public Qp {
   }
 
  private:
-  void count_sent(const Operation& /*operation*/) override { ++traffic().mads_sent; }
+  void count_sent(std::size_t count) override { traffic().mads_sent += count; }
   void count_received() override { ++traffic().mads_received; }
 };
 

@@ -5,7 +5,8 @@
 namespace verbena {
 
 Qp::Qp(Self& self, ContextPtr context, QpParts parts, Backend& backend)
-    : self_(self),
+    : QpPort({spec_, attributes_, traffic_, sends_.started(), receives_.fetched()}),
+      self_(self),
       context_(std::move(context)),
       spec_(parts.spec),
       sends_(std::move(parts.sends)),

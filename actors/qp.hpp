@@ -51,14 +51,9 @@ class Qp : public Actor<QpInterface>, public QpPort {
 
   Self& self() override { return self_; }
   const Log& log() const override { return context_->log; }
-  const QpSpec& spec() const override { return spec_; }
-  const QpAttributes& attributes() const override { return attributes_; }
-  Traffic& traffic() override { return traffic_; }
   bool holds(const Gid& gid) const override { return context_->tables->holds(gid); }
-  const Fifo<SendRequest>& sends() const override { return sends_.started(); }
   void complete_sends(std::size_t count) override;
   void fail_send(Fault fault) override;
-  const Fifo<ReceiveRequest>& receives() const override { return receives_.fetched(); }
   ReceiveSupply fetch_receive() override;
   void adopt_receive(ReceiveRequest receive) override;
   void complete_receive(const Arrival& arrival) override;
@@ -70,7 +65,8 @@ class Qp : public Actor<QpInterface>, public QpPort {
   void fail(Fault fault, AsyncEvent event) override;
 
  protected:
-  virtual void count_sent(const Operation& operation);
+  /// The oldest `count` sends succeeded.
+  virtual void count_sent(std::size_t count);
   virtual void count_received() { ++traffic_.receives; }
   void report_receive_fault(Fault fault);
 
@@ -85,7 +81,7 @@ class Qp : public Actor<QpInterface>, public QpPort {
 
   void refresh(ConsumerRing& ring);
   void advance_sends();
-  void run_in_qp(const DecodedSend& send);
+  void run_in_qp(const HeldSend& send);
   void report_send(const SendRequest& send, Fault fault);
   void end_sending(Fault fault);
   void count_fetched();

@@ -48,29 +48,29 @@ void Qp::advance_sends() {
   if (attributes_.state == QpState::rts && sends_.can_advance()) self_.resume_later();
 }
 
-void Qp::run_in_qp(const DecodedSend& send) {
+void Qp::run_in_qp(const HeldSend& send) {
   const Operation& operation = send.request.operation;
+  const SendVerdict& verdict = send.verdict;
   Checked<> outcome;
-  if (send.fault != Fault::none) {
-    outcome = refused(send.fault);
+  if (verdict.fault != Fault::none) {
+    outcome = refused(verdict.fault);
   } else if (operation.opcode == Opcode::fast_register) {
-    outcome = context_->tables->keys.fast_register(spec_.pd, send.fast_registration);
+    outcome = context_->tables->keys.fast_register(spec_.pd, verdict.fast_registration);
   } else {
     outcome = invalidate(operation.remote_key);
   }
-  if (send.fault == Fault::unsupported_opcode) {
+  if (verdict.fault == Fault::unsupported_opcode) {
     log().warn("QP {}: opcode {} is not supported on this {} QP", raw(spec_.number),
-               send.guest_opcode, to_string(spec_.type));
+               verdict.guest_opcode, to_string(spec_.type));
   }
   report_send(send.request, outcome ? Fault::none : outcome.error());
   if (!outcome) end_sending(outcome.error());
 }
 
 void Qp::complete_sends(std::size_t count) {
+  count_sent(count);
   for (std::size_t i = 0; i < count; ++i) {
-    const SendRequest& send = sends_.started()[i];
-    count_sent(send.operation);
-    report_send(send, Fault::none);
+    if (sends()[i].signalled) report_send(sends()[i], Fault::none);
   }
   sends_.finish(count);
 }
@@ -85,13 +85,16 @@ void Qp::end_sending(Fault fault) {
   enter_error(fault, spec_.type == QpType::rc ? Stop::all : Stop::sending);
 }
 
-void Qp::count_sent(const Operation& operation) {
-  const Opcode opcode = operation.opcode;
-  ++(is_send(opcode)     ? traffic_.sends
-     : is_write(opcode)  ? traffic_.writes
-     : is_atomic(opcode) ? traffic_.atomics
-                         : traffic_.reads);
-  (fetches(opcode) ? traffic_.bytes_received : traffic_.bytes_sent) += operation.length;
+void Qp::count_sent(std::size_t count) {
+  for (std::size_t i = 0; i < count; ++i) {
+    const Operation& operation = sends()[i].operation;
+    const Opcode opcode = operation.opcode;
+    ++(is_send(opcode)     ? traffic_.sends
+       : is_write(opcode)  ? traffic_.writes
+       : is_atomic(opcode) ? traffic_.atomics
+                           : traffic_.reads);
+    (fetches(opcode) ? traffic_.bytes_received : traffic_.bytes_sent) += operation.length;
+  }
 }
 
 void Qp::report_send(const SendRequest& send, Fault fault) {
@@ -104,7 +107,7 @@ void Qp::report_send(const SendRequest& send, Fault fault) {
                     .length = succeeded ? send.operation.length : 0});
 }
 
-ReceiveSupply Qp::fetch_receive() {
+[[gnu::flatten]] ReceiveSupply Qp::fetch_receive() {
   const auto supply = receives_.fetch(self_, spec_, context_->tables->keys);
   if (!supply) fail(supply.error(), AsyncEvent::qp_fatal);
   if (supply == ReceiveSupply::ready) count_fetched();
@@ -129,7 +132,7 @@ void Qp::count_fetched() {
   traffic_.receive_buffer_bytes += receives()[receives().size() - 1].capacity;
 }
 
-void Qp::complete_receive(const Arrival& arrival) {
+[[gnu::flatten]] void Qp::complete_receive(const Arrival& arrival) {
   count_received();
   outbox_.add_receive({.wr_id = receives_.finish(),
                        .opcode = is_write(arrival.opcode)

@@ -35,7 +35,7 @@ class ReceiveQueue {
  private:
   enum class Asking : std::uint8_t { no, waiting, refused };
 
-  ReceiveSupply ask_srq(Self& self, QpHandle qp);
+  [[gnu::noinline]] ReceiveSupply ask_srq(Self& self, QpHandle qp);
 
   ConsumerRing ring_;
   SrqAddress srq_;

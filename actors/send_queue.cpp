@@ -1,53 +1,57 @@
 #include "actors/send_queue.hpp"
 
-#include "device/blueprints.hpp"
-
 namespace verbena {
 namespace {
 
-bool stays_in_qp(const DecodedSend& send) {
-  return send.fault != Fault::none || is_local(send.request.operation.opcode);
+bool stays_in_qp(const SendRequest& request, const SendVerdict& verdict) {
+  return verdict.fault != Fault::none || is_local(request.operation.opcode);
 }
 
 }  // namespace
 
-bool SendQueue::may_start(const DecodedSend& send) const {
-  return !stays_in_qp(send) && (!send.fenced || fetches_ == 0);
+bool SendQueue::may_start(const SendRequest& request, const SendVerdict& verdict) const {
+  return !stays_in_qp(request, verdict) && (!verdict.fenced || fetches_ == 0);
 }
 
-bool SendQueue::can_advance() const {
-  if (held_) return may_start(*held_) || started_.empty();
-  return ring_.ready() > 0 && started_.size() < send_window;
-}
-
-bool SendQueue::start(const QpSpec& spec, const QpAttributes& attributes,
-                      const DeviceTables& tables) {
+[[gnu::flatten]] bool SendQueue::start(const QpSpec& spec, const QpAttributes& attributes,
+                                       const DeviceTables& tables) {
   const std::size_t before = started_.size();
-  if (held_ && may_start(*held_)) push(std::move(std::exchange(held_, nullptr)->request));
-  if (!held_) started_.reserve(std::min<std::size_t>(started_.size() + ring_.ready(), send_window));
-  while (!held_ && can_advance()) {
-    DecodedSend send = decode_send(ring_.take(), spec, attributes, tables);
-    if (may_start(send)) {
-      push(std::move(send.request));
-    } else {
-      held_ = std::make_unique<DecodedSend>(std::move(send));
+  if (held_ && may_start(held_->request, held_->verdict)) start_held();
+  if (held_) return false;
+  const auto wanted = std::min<std::size_t>(started_.size() + ring_.ready(), send_window);
+  started_.reserve(wanted);
+  while (started_.size() < wanted) {
+    SendRequest& request = started_.push_back();
+    const SendVerdict verdict = decode_send(ring_.take(), spec, attributes, tables, request);
+    if (!may_start(request, verdict)) {
+      hold_newest(verdict);
+      break;
     }
+    count_started();
   }
   return started_.size() > before;
 }
 
-void SendQueue::push(SendRequest&& request) {
-  if (fetches(request.operation.opcode)) ++fetches_;
-  started_.push_back(std::move(request));
+void SendQueue::hold_newest(const SendVerdict& verdict) {
+  held_ = std::make_unique<HeldSend>(HeldSend{started_.take_back(), verdict});
 }
 
-std::unique_ptr<DecodedSend> SendQueue::take_turn() {
-  if (!held_ || !started_.empty() || !stays_in_qp(*held_)) return nullptr;
+void SendQueue::start_held() {
+  started_.push_back(std::move(std::exchange(held_, nullptr)->request));
+  count_started();
+}
+
+void SendQueue::count_started() {
+  if (fetches(started_.back().operation.opcode)) ++fetches_;
+}
+
+std::unique_ptr<HeldSend> SendQueue::take_turn() {
+  if (!held_ || !started_.empty() || !stays_in_qp(held_->request, held_->verdict)) return nullptr;
   ring_.release(1);
   return std::move(held_);
 }
 
-void SendQueue::finish(std::size_t count) {
+[[gnu::flatten]] void SendQueue::finish(std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) {
     if (fetches(started_.front().operation.opcode)) --fetches_;
     started_.pop_front();
@@ -60,9 +64,10 @@ std::optional<SendRequest> SendQueue::take_oldest(const QpSpec& spec,
                                                   const DeviceTables& tables) {
   if (started_.empty()) {
     if (held_) {
-      push(std::move(std::exchange(held_, nullptr)->request));
+      start_held();
     } else if (ring_.ready() > 0) {
-      push(decode_send(ring_.take(), spec, attributes, tables).request);
+      decode_send(ring_.take(), spec, attributes, tables, started_.push_back());
+      count_started();
     } else {
       return std::nullopt;
     }

@@ -3,11 +3,17 @@
 #include <memory>
 #include <optional>
 
+#include "device/blueprints.hpp"
 #include "device/ring.hpp"
 #include "device/wqe.hpp"
 #include "messages/fifo.hpp"
 
 namespace verbena {
+
+struct HeldSend {
+  SendRequest request;
+  SendVerdict verdict;
+};
 
 /// A QP's sends, from its ring to their completions, in order. A request that must wait for those
 /// before it (a fenced one, a local operation, a bad one) is held, and nothing passes it.
@@ -23,9 +29,12 @@ class SendQueue {
   /// Starts what may start now, and says whether that was any.
   bool start(const QpSpec& spec, const QpAttributes& attributes, const DeviceTables& tables);
   /// `start` or `take_turn` has more to do.
-  bool can_advance() const;
+  bool can_advance() const {
+    if (held_) return started_.empty() || may_start(held_->request, held_->verdict);
+    return ring_.ready() > 0 && started_.size() < send_window;
+  }
   /// The held request, if it is for the QP itself to deal with and its turn has come.
-  std::unique_ptr<DecodedSend> take_turn();
+  std::unique_ptr<HeldSend> take_turn();
 
   /// Drops the oldest `count` that were started.
   void finish(std::size_t count);
@@ -35,12 +44,14 @@ class SendQueue {
   void reset();
 
  private:
-  bool may_start(const DecodedSend& send) const;
-  void push(SendRequest&& request);
+  bool may_start(const SendRequest& request, const SendVerdict& verdict) const;
+  void start_held();
+  void count_started();
+  [[gnu::noinline]] void hold_newest(const SendVerdict& verdict);
 
   ConsumerRing ring_;
   Fifo<SendRequest> started_;
-  std::unique_ptr<DecodedSend> held_;
+  std::unique_ptr<HeldSend> held_;
   std::uint32_t fetches_ = 0;  // reads and atomics among `started_`
 };
 

@@ -22,6 +22,17 @@ Arrival arrival_of(const Operation& operation, const Gid& address, QpNumber sour
           .source = source};
 }
 
+[[gnu::noinline]] Fault refuse_access(QpPort& qp, const Operation& operation, Fault cause) {
+  qp.log().info("QP {}: refused the peer's access by key {:#x}: {}", raw(qp.spec().number),
+                raw(operation.remote_key), describe(cause));
+  if (has_immediate(operation.opcode) && !qp.receives().empty()) {
+    qp.fail_receive(Fault::remote_access_refused);
+  } else {
+    qp.fail(Fault::remote_access_refused, AsyncEvent::qp_access_error);
+  }
+  return Fault::peer_refused_access;
+}
+
 }  // namespace
 
 Checked<> check_receive_room(QpPort& qp, std::uint64_t length) {
@@ -51,14 +62,7 @@ Checked<Buffer> open_remote_memory(QpPort& qp, const Operation& operation) {
   auto buffer =
       qp.remote_buffer(operation.remote_key, operation.remote_address, operation.length, access);
   if (buffer) return buffer;
-  qp.log().info("QP {}: refused the peer's access by key {:#x}: {}", raw(qp.spec().number),
-                raw(operation.remote_key), describe(buffer.error()));
-  if (has_immediate(operation.opcode) && !qp.receives().empty()) {
-    qp.fail_receive(Fault::remote_access_refused);
-  } else {
-    qp.fail(Fault::remote_access_refused, AsyncEvent::qp_access_error);
-  }
-  return refused(Fault::peer_refused_access);
+  return refused(refuse_access(qp, operation, buffer.error()));
 }
 
 Fault refuse_revoked_memory(QpPort& qp) {

@@ -66,7 +66,7 @@ DoorbellBoard::DoorbellBoard(const Limits& limits, Mapping slots)
       memory_(std::move(slots)),
       slots_(reinterpret_cast<Slot*>(memory_.bytes().data())) {}
 
-bool DoorbellBoard::ring(std::uint64_t bar_offset, std::uint32_t value) {
+[[gnu::flatten]] bool DoorbellBoard::ring(std::uint64_t bar_offset, std::uint32_t value) {
   const std::optional<QueueId> rung = queue_rung(bar_offset, value);
   if (!rung) return false;
   const QueueId queue = *rung;
@@ -126,7 +126,6 @@ void DoorbellBoard::set_owner(QueueId queue, std::optional<ContextHandle> contex
 }
 
 std::uint32_t DoorbellBoard::take_list() {
-  __builtin_prefetch(&slots_[last_taken_], 1);  // most often the same queue is rung again
   std::uint32_t oldest = 0;
   for (std::uint32_t link = newest_.exchange(0, std::memory_order_acq_rel); link != 0;) {
     const std::uint32_t older = std::exchange(slots_[link - 1].next, oldest);

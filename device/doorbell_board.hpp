@@ -42,6 +42,11 @@ class DoorbellBoard {
 
   // For the adapter.
   void set_owner(QueueId queue, std::optional<ContextHandle> context);
+  /// Most often the queue that was rung last is rung again.
+  void prefetch() const {
+    __builtin_prefetch(&newest_, 1);
+    __builtin_prefetch(&slots_[last_taken_], 1);
+  }
   /// Clears the board, and visits its marks in the order rung.
   template <class Visit>
   void drain(Visit visit) {

@@ -33,16 +33,15 @@ void EventRing::add(QueueId queue, AsyncEvent event) {
 
 bool EventRing::deliver() {
   // A head that is out of range counts as a full ring: nothing is lost if the guest mends it.
-  const std::uint32_t entries = ring_.ring().entries();
-  std::uint32_t room = entries - ring_.depth().value_or(entries);
+  std::uint32_t room = ring_.room_for(ring_.ring().entries()).value_or(0);
   if (room == 0 || backlog_.empty()) return false;
   for (; room > 0 && !backlog_.empty(); --room) {
     const std::uint32_t handle = backlog_.front().first.handle;
     const AsyncEvent event = backlog_.front().second;
     if (kind_ == Kind::async_events) {
-      ring_.push([&] { return abi::AsyncEventEntry{raw(event), handle}; });
+      ring_.push(1, [&] { return abi::AsyncEventEntry{raw(event), handle}; });
     } else {
-      ring_.push([&] { return handle; });
+      ring_.push(1, [&] { return handle; });
     }
     waiting_.erase(backlog_.front());
     backlog_.pop_front();

@@ -50,8 +50,8 @@ class MemoryKeyTable {
   Checked<bool> invalidate(PdHandle pd, MemoryKey key);
 
  private:
-  Checked<> resolve_dma(Buffer& buffer, MemoryKey key, GuestAddress address, std::uint32_t length,
-                        Use use) const;
+  [[gnu::noinline]] Checked<> resolve_dma(Buffer& buffer, MemoryKey key, GuestAddress address,
+                                          std::uint32_t length, Use use) const;
   Registration* fast_region(PdHandle pd, MemoryKey key);
 
   const GuestMemory& memory_;

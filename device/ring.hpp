@@ -3,7 +3,9 @@
 // The rings that the guest shares. An index runs to twice the number of entries, so that full and
 // empty differ. The device keeps its own indices and never reads them back.
 
+#include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 
 #include "device/abi.hpp"
@@ -52,12 +54,52 @@ class Ring {
     return pages_->rest_of_run(pages_->run_at(offset), offset).data();
   }
 
+  /// How many slots from this one on lie side by side, up to the end of its page or of the ring.
+  std::uint32_t slots_in_a_row(std::uint32_t index) const {
+    const std::uint32_t row =
+        std::min(entries_, std::uint32_t{page_size} >> std::countr_zero(stride_));
+    return row - (index & (row - 1));
+  }
+
  private:
   RegionPtr pages_;
   abi::RingState* state_ = nullptr;
   std::uint32_t offset_ = 0;
   std::uint32_t entries_ = 0;
   std::uint32_t stride_ = 0;
+};
+
+/// Slots that lie side by side, so that one lookup serves them all.
+class SlotRow {
+ public:
+  SlotRow() = default;
+  SlotRow(const Ring& ring, std::uint32_t first, std::uint32_t most)
+      : next_(ring.slot(first)),
+        left_(std::min(most, ring.slots_in_a_row(first)) * ring.stride()),
+        stride_(ring.stride()) {}
+
+  bool empty() const { return left_ == 0; }
+  std::uint32_t size() const { return left_ >> std::countr_zero(stride_); }
+
+  std::byte* take() {
+    left_ -= stride_;
+    return std::exchange(next_, next_ + stride_);
+  }
+
+  /// The guest's core had the slots last, so each is a cache miss. Asked for together, the misses
+  /// overlap. Most entries end within two lines.
+  template <bool ForWriting>
+  void prefetch() const {
+    for (std::uint32_t at = 0; at < left_; at += std::max(stride_, cache_line)) {
+      __builtin_prefetch(next_ + at, ForWriting);
+      if (stride_ > cache_line) __builtin_prefetch(next_ + at + cache_line, ForWriting);
+    }
+  }
+
+ private:
+  std::byte* next_ = nullptr;
+  std::uint32_t left_ = 0;  // in bytes
+  std::uint32_t stride_ = 1;
 };
 
 /// The device's end of a work queue. Entries are taken, and later released to make room.
@@ -71,7 +113,7 @@ class ConsumerRing {
   /// once found out of range stays empty until `rewind`.
   Checked<std::uint32_t> refresh() {
     if (!ring_ || broken_) return 0;
-    prefetch(0);  // its miss then overlaps that of the tail
+    SlotRow(ring_, head_ + taken_, 1).prefetch<false>();  // its miss then overlaps that of the tail
     const auto posted = ring_.distance(head_, ring_.tail().load(std::memory_order_acquire));
     broken_ = !posted || *posted < taken_ + ready_;
     ready_ = broken_ ? 0 : *posted - taken_;
@@ -83,8 +125,13 @@ class ConsumerRing {
   std::uint32_t outstanding() const { return taken_ + ready_; }
 
   const std::byte* take() {
-    if (--ready_ > 0) prefetch(std::min(ready_, look_ahead));
-    return ring_.slot(head_ + taken_++);
+    if (row_.empty()) {
+      row_ = {ring_, head_ + taken_, std::min(ready_, look_ahead)};
+      row_.prefetch<false>();
+    }
+    --ready_;
+    ++taken_;
+    return row_.take();
   }
 
   /// The guest sees the room after `publish`.
@@ -109,16 +156,10 @@ class ConsumerRing {
   }
 
  private:
-  static constexpr std::uint32_t look_ahead = 8;
-
-  /// The guest's core has just written the entries, so each is a cache miss.
-  void prefetch(std::uint32_t ahead) const {
-    const std::byte* entry = ring_.slot(head_ + taken_ + ahead);
-    __builtin_prefetch(entry);
-    if (ring_.stride() > cache_line) __builtin_prefetch(entry + cache_line);
-  }
+  static constexpr std::uint32_t look_ahead = 32;
 
   Ring ring_;
+  SlotRow row_;  // the next to take
   std::uint32_t head_ = 0;
   std::uint32_t taken_ = 0;
   std::uint32_t ready_ = 0;
@@ -140,17 +181,32 @@ class ProducerRing {
     return ring_.distance(ring_.head().load(std::memory_order_acquire), tail_);
   }
 
-  /// Builds the result of `make()` in the next slot. The caller has seen by `depth` that it is
-  /// free.
+  /// How many of `wanted` slots are free. The guest's core spins on the line of the head, so that
+  /// is read only if the room that was last seen will not do.
+  Checked<std::uint32_t> room_for(std::uint32_t wanted) {
+    if (known_room_ < wanted) {
+      const Checked<std::uint32_t> used = depth();
+      VERBENA_TRY(used);
+      known_room_ = ring_.entries() - *used;
+    }
+    return std::min(wanted, known_room_);
+  }
+
+  /// Builds the result of `make()` in each of the next `count` slots, for which there is room.
   template <class Make>
-  void push(Make make) {
-    new (ring_.slot(tail_)) auto(make());
-    tail_ = ring_.wrap(tail_ + 1);
+  void push(std::uint32_t count, Make make) {
+    known_room_ -= count;
+    while (count > 0) {
+      SlotRow row(ring_, tail_, count);
+      count -= row.size();
+      tail_ = ring_.wrap(tail_ + row.size());
+      while (!row.empty()) new (row.take()) auto(make());
+    }
   }
 
   /// Starts to take the next slots back from the guest's cache, all at once.
   void prefetch(std::uint32_t count) const {
-    for (std::uint32_t i = 0; i < count && ring_; ++i) __builtin_prefetch(ring_.slot(tail_ + i), 1);
+    if (ring_) SlotRow(ring_, tail_, count).prefetch<true>();
   }
 
   void publish() const { ring_.tail().store(tail_, std::memory_order_release); }
@@ -158,6 +214,7 @@ class ProducerRing {
  private:
   Ring ring_;
   std::uint32_t tail_ = 0;
+  std::uint32_t known_room_ = 0;
 };
 
 }  // namespace verbena

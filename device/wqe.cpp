@@ -23,8 +23,7 @@ Checked<Opcode> opcode_of(std::uint32_t code, const QpSpec& spec, const Limits& 
   return opcode;
 }
 
-void decode_operands(const abi::SendWqe& wqe, DecodedSend& send) {
-  Operation& operation = send.request.operation;
+void decode_operands(const abi::SendWqe& wqe, Operation& operation) {
   const Opcode opcode = operation.opcode;
   operation.solicited = (wqe.flags & abi::send_solicited) != 0;
   if (has_immediate(opcode)) operation.immediate = wqe.immediate_or_key;
@@ -38,8 +37,6 @@ void decode_operands(const abi::SendWqe& wqe, DecodedSend& send) {
     if (opcode == Opcode::compare_swap) operation.swap = wqe.atomic.swap;
   } else if (opcode == Opcode::send_with_invalidate || opcode == Opcode::local_invalidate) {
     operation.remote_key = MemoryKey{wqe.immediate_or_key};
-  } else if (opcode == Opcode::fast_register) {
-    send.fast_registration = wqe.fast_registration;
   }
 }
 
@@ -64,9 +61,9 @@ Checked<> decode_send_sges(const abi::SendWqe& wqe, const std::byte* sges, const
   return {};
 }
 
-Checked<> decode_target(const abi::DatagramFields& fields, const QpSpec& spec,
-                        const QpAttributes& attributes, const DeviceTables& tables,
-                        SendRequest& request) {
+[[gnu::noinline]] Checked<> decode_target(const abi::DatagramFields& fields, const QpSpec& spec,
+                                          const QpAttributes& attributes,
+                                          const DeviceTables& tables, SendRequest& request) {
   const std::uint32_t length = request.operation.length;
   if (spec.type == QpType::gsi && length != mad_size) return refused(Fault::bad_mad_length);
   if (length > bytes_of(tables.limits.mtu)) return refused(Fault::message_too_long);
@@ -85,21 +82,21 @@ Checked<> decode_target(const abi::DatagramFields& fields, const QpSpec& spec,
 
 Checked<> decode_checked(const abi::SendWqe& wqe, const std::byte* sges, const QpSpec& spec,
                          const QpAttributes& attributes, const DeviceTables& tables,
-                         DecodedSend& send) {
+                         SendRequest& request) {
   auto opcode = opcode_of(wqe.opcode, spec, tables.limits);
   VERBENA_TRY(opcode);
-  send.request.operation.opcode = *opcode;
-  decode_operands(wqe, send);
+  request.operation.opcode = *opcode;
+  decode_operands(wqe, request.operation);
   if (is_local(*opcode)) return {};
 
-  VERBENA_TRY(decode_send_sges(wqe, sges, spec, tables.keys, send.request));
-  if (send.request.operation.length > tables.limits.max_message) {
+  VERBENA_TRY(decode_send_sges(wqe, sges, spec, tables.keys, request));
+  if (request.operation.length > tables.limits.max_message) {
     return refused(Fault::message_too_long);
   }
   if (spec.type != QpType::rc) {
-    return decode_target(wqe.datagram, spec, attributes, tables, send.request);
+    return decode_target(wqe.datagram, spec, attributes, tables, request);
   }
-  if (is_atomic(*opcode) && send.request.operation.length != sizeof(std::uint64_t)) {
+  if (is_atomic(*opcode) && request.operation.length != sizeof(std::uint64_t)) {
     return refused(Fault::bad_atomic_length);
   }
   if (fetches(*opcode) && attributes.max_reads_sent == 0) return refused(Fault::reads_not_allowed);
@@ -108,21 +105,21 @@ Checked<> decode_checked(const abi::SendWqe& wqe, const std::byte* sges, const Q
 
 }  // namespace
 
-DecodedSend decode_send(const std::byte* slot, const QpSpec& spec, const QpAttributes& attributes,
-                        const DeviceTables& tables) {
+[[gnu::flatten]] SendVerdict decode_send(const std::byte* slot, const QpSpec& spec,
+                                         const QpAttributes& attributes, const DeviceTables& tables,
+                                         SendRequest& request) {
   const auto wqe = read_once<abi::SendWqe>(slot);
-  DecodedSend send;
-  send.request.wr_id = wqe.wr_id;
-  send.request.signalled = spec.signal_all || (wqe.flags & abi::send_signalled) != 0;
-  send.fenced = (wqe.flags & abi::send_fence) != 0;
-  send.guest_opcode = wqe.opcode;
-  const auto checked = decode_checked(wqe, slot + sizeof wqe, spec, attributes, tables, send);
-  if (!checked) send.fault = checked.error();
-  return send;
+  request.wr_id = wqe.wr_id;
+  request.signalled = spec.signal_all || (wqe.flags & abi::send_signalled) != 0;
+  const auto checked = decode_checked(wqe, slot + sizeof wqe, spec, attributes, tables, request);
+  return {.fault = checked ? Fault::none : checked.error(),
+          .fenced = (wqe.flags & abi::send_fence) != 0,
+          .guest_opcode = wqe.opcode,
+          .fast_registration = wqe.fast_registration};
 }
 
-ReceiveRequest decode_receive(const std::byte* slot, std::uint32_t max_sges, PdHandle pd,
-                              const MemoryKeyTable& keys) {
+[[gnu::flatten]] ReceiveRequest decode_receive(const std::byte* slot, std::uint32_t max_sges,
+                                               PdHandle pd, const MemoryKeyTable& keys) {
   const auto wqe = read_once<abi::ReceiveWqe>(slot);
   ReceiveRequest receive{.wr_id = wqe.wr_id};
   if (wqe.sge_count > max_sges) {
@@ -139,34 +136,6 @@ ReceiveRequest decode_receive(const std::byte* slot, std::uint32_t max_sges, PdH
     if (!resolved) receive.fault = resolved.error();
   }
   return receive;
-}
-
-abi::Cqe encode_completion(const Completion& completion, QpHandle qp, ContextHandle context) {
-  std::uint32_t flags = (completion.has_network_header ? abi::cqe_grh : 0) |
-                        (completion.has_immediate ? abi::cqe_immediate : 0);
-  // The provider hands the flags to programs as they are, where the higher bits mean other things.
-  if (context == ContextHandle::kernel) {
-    flags |= (completion.has_invalidated_key ? abi::cqe_invalidate : 0) |
-             (completion.has_network_header ? abi::cqe_network_type : 0);
-  }
-  // The provider drops the network type. Mellanox NICs also give it in place of the service
-  // level, and UCX discards each IPv4 datagram that does not have a 2 there.
-  std::uint8_t service_level = 0;
-  if (context != ContextHandle::kernel && completion.has_network_header) {
-    service_level = completion.network == NetworkType::ipv4 ? 2 : 1;
-  }
-  return {.wr_id = completion.wr_id,
-          .qp = raw(qp),
-          .opcode = raw(completion.opcode),
-          .status = completion.fault == Fault::none ? 0U : raw(status_of(completion.fault)),
-          .byte_len = completion.length,
-          .imm_data = completion.immediate,
-          .src_qp = raw(completion.source),
-          .wc_flags = flags,
-          .vendor_err = raw(completion.fault),
-          .sl = service_level,
-          .port_num = abi::port,
-          .network_hdr_type = raw(completion.network)};
 }
 
 }  // namespace verbena

@@ -52,7 +52,7 @@ class Self : public std::enable_shared_from_this<Self> {
 template <class Message>
 void post(const std::shared_ptr<Self>& to, Message message);
 
-/// The messages of an actor's interface, the most frequent first: CAF tries them in order.
+/// The messages of an actor's interface, the most frequent first: they are tried in order.
 template <class... Messages>
 struct Accepts {
   using List = Accepts;

@@ -18,13 +18,18 @@ struct Segment {
   MemoryKey key{};  // by which the guest named it
 };
 
+struct Stretch {
+  RunCursor start;
+  std::uint64_t length;
+};
+
 /// The guest memory of one work request: its SGEs, checked and laid end to end. Ask `valid()` in
 /// the same handler before touching it. Offsets and lengths must lie within `size()`.
 class Buffer {
  public:
   void append(const RegionPtr& region, std::uint64_t offset, std::uint32_t length, MemoryKey key) {
     size_ += length;
-    Segment& segment = first_.region ? rest_.emplace_back() : first_;
+    Segment& segment = first_.region ? add_segment() : first_;
     segment.region = region;
     segment.offset = offset;
     segment.length = length;
@@ -43,13 +48,13 @@ class Buffer {
     return !first_.region || first_.region->valid();
   }
 
-  /// The range's address on the host, if it is one piece of the first segment, as most are.
-  std::byte* contiguous(std::uint64_t offset, std::uint64_t length) const {
-    if (offset + length > first_.length) return nullptr;
-    offset += first_.offset;
-    const std::span<std::byte> run =
-        first_.region->rest_of_run(first_.region->run_at(offset), offset);
-    return length <= run.size() ? run.data() : nullptr;
+  /// From `offset` to the end of the segment that holds it.
+  Stretch stretch_at(std::uint64_t offset) const {
+    const Segment* segment = &first_;
+    for (std::size_t next = 0; offset >= segment->length; segment = &rest_[next++]) {
+      offset -= segment->length;
+    }
+    return {{*segment->region, segment->offset + offset}, segment->length - offset};
   }
 
   void read(std::uint64_t offset, std::span<std::byte> into) const;
@@ -57,6 +62,8 @@ class Buffer {
   void write(std::uint64_t offset, std::span<const std::byte> from) const;
 
  private:
+  [[gnu::noinline]] Segment& add_segment() { return rest_.emplace_back(); }
+
   Segment first_;  // most requests have one SGE, which then needs no allocation
   Batch<Segment> rest_;
   std::uint64_t size_ = 0;
@@ -65,41 +72,19 @@ class Buffer {
 /// Walks a buffer in pieces that are contiguous on the host.
 class BufferCursor {
  public:
-  BufferCursor(const Buffer& buffer, std::uint64_t offset) : buffer_(buffer), skip_(offset) {}
+  BufferCursor(const Buffer& buffer, std::uint64_t offset) : buffer_(buffer), offset_(offset) {}
 
   /// The next piece, of 1 to `most` bytes. The buffer must have bytes left.
   std::span<std::byte> take(std::uint64_t most) {
-    if (piece_.empty()) advance();
-    const std::span<std::byte> taken = piece_.first(std::min<std::uint64_t>(most, piece_.size()));
-    piece_ = piece_.subspan(taken.size());
+    const auto [start, length] = buffer_.stretch_at(offset_);
+    const std::span taken(start.at(), std::min<std::uint64_t>({most, length, start.room()}));
+    offset_ += taken.size();
     return taken;
   }
 
  private:
-  void advance() {
-    if (left_ == 0) {
-      while (skip_ >= buffer_.segment(next_).length) skip_ -= buffer_.segment(next_++).length;
-      const Segment& segment = buffer_.segment(next_++);
-      region_ = segment.region.get();
-      offset_ = segment.offset + skip_;
-      left_ = segment.length - skip_;
-      run_ = region_->run_at(offset_);
-      skip_ = 0;
-    }
-    piece_ = region_->rest_of_run(run_++, offset_);
-    piece_ = piece_.first(std::min<std::uint64_t>(left_, piece_.size()));
-    offset_ += piece_.size();
-    left_ -= piece_.size();
-  }
-
   const Buffer& buffer_;
-  std::uint64_t skip_;
-  std::size_t next_ = 0;  // segment
-  const Region* region_ = nullptr;
-  std::size_t run_ = 0;
-  std::uint64_t offset_ = 0;  // in the region, after `piece_`
-  std::uint64_t left_ = 0;    // in the segment, after `piece_`
-  std::span<std::byte> piece_;
+  std::uint64_t offset_;
 };
 
 /// Copies guest to guest. The last byte lands last, since programs spin on it.

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
+
+#include "messages/region.hpp"
 
 namespace verbena {
 
-/// Copies like memmove, since a guest may name overlapping ranges of its own memory. `next` is
-/// where the following piece will be read: fetching it meanwhile hides a jump between pages that
-/// the CPU cannot foresee.
-void bulk_copy(std::span<std::byte> to, const std::byte* from, const std::byte* next);
+/// Both sides have `length` bytes, which is not 0, and they may overlap. The last run is written
+/// from its start to its end, and its last byte lands last.
+void bulk_copy(RunCursor to, RunCursor from, std::size_t length);
 
 }  // namespace verbena

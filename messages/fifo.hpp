@@ -55,7 +55,14 @@ class Fifo {
   void pop_front() {
     std::destroy_at(&items_[head_]);
     head_ = (head_ + 1) & (capacity_ - 1);
-    if (--size_ == 0 && capacity_ * sizeof(T) > kept_bytes) adopt(nullptr, 0);
+    shrink();
+  }
+
+  T take_back() {
+    T item = std::move(back());
+    std::destroy_at(&back());
+    shrink();
+    return item;
   }
 
   T take_front() {
@@ -72,7 +79,11 @@ class Fifo {
  private:
   static constexpr std::size_t kept_bytes = 256;
 
-  void grow(std::size_t count) {
+  void shrink() {
+    if (--size_ == 0 && capacity_ * sizeof(T) > kept_bytes) adopt(nullptr, 0);
+  }
+
+  [[gnu::noinline]] void grow(std::size_t count) {
     std::uint32_t capacity = capacity_ == 0 ? 1 : capacity_;
     while (capacity < count) capacity *= 2;
     T* items = Recycling<T>{}.allocate(capacity);

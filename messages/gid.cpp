@@ -8,7 +8,6 @@
 namespace verbena {
 namespace {
 
-constexpr std::array<std::uint8_t, 12> ipv4_prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
 constexpr unsigned ipv4_prefix_bits = 96;
 
 }  // namespace
@@ -20,10 +19,6 @@ Result<Gid> Gid::parse(std::string_view text) {
   std::copy(ipv4_prefix.begin(), ipv4_prefix.end(), gid.bytes.begin());
   if (inet_pton(AF_INET, terminated.c_str(), &gid.bytes[12]) == 1) return gid;
   return failure("'{}' is not an IPv4 or IPv6 address", text);
-}
-
-bool Gid::is_ipv4() const {
-  return std::memcmp(bytes.data(), ipv4_prefix.data(), ipv4_prefix.size()) == 0;
 }
 
 bool Gid::is_unicast() const {

@@ -13,13 +13,22 @@ namespace verbena {
 
 /// A RoCEv2 address: IPv6, or IPv4 as ::ffff:a.b.c.d.
 struct Gid {
+  static constexpr std::array<std::uint8_t, 12> ipv4_prefix{0, 0, 0, 0, 0,    0,
+                                                            0, 0, 0, 0, 0xff, 0xff};
+
   std::array<std::uint8_t, 16> bytes{};
 
   static Result<Gid> parse(std::string_view text);
-  bool is_ipv4() const;
+  bool is_ipv4() const {
+    return std::memcmp(bytes.data(), ipv4_prefix.data(), ipv4_prefix.size()) == 0;
+  }
   /// Neither unspecified, multicast nor broadcast.
   bool is_unicast() const;
   auto operator<=>(const Gid&) const = default;
+  // The default would call the library's memcmp.
+  bool operator==(const Gid& other) const {
+    return std::memcmp(&bytes, &other.bytes, sizeof bytes) == 0;
+  }
 };
 
 std::string to_string(const Gid& gid);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <typeinfo>
 
@@ -18,15 +19,26 @@ class Letter {
   virtual const std::type_info& type() const = 0;
   /// Called once it is handled or dropped.
   virtual void release() = 0;
+  /// It has come from another thread: starts to fetch what its handler will read.
+  virtual void prefetch() const {}
 
-  Letter* next = nullptr;
+  Letter* next() const { return next_; }
+  /// A letter that is posted again and again is not written, and so stays in both threads' caches.
+  void link(Letter* next) {
+    if (next_ != next) next_ = next;
+  }
+
   std::shared_ptr<Self> to;
 
   virtual ~Letter() = default;
+
+ private:
+  Letter* next_ = nullptr;
 };
 
 /// A `DoorbellsRung` that can be posted again as soon as its handler has begun, so that a vCPU
 /// thread allocates nothing. It must outlive its last delivery.
-std::unique_ptr<Letter> make_doorbell_letter(std::shared_ptr<Self> adapter);
+std::unique_ptr<Letter> make_doorbell_letter(std::shared_ptr<Self> adapter,
+                                             std::function<void()> prefetch);
 
 }  // namespace verbena

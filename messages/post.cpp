@@ -30,18 +30,25 @@ class LetterOf : public Letter {
 
 class DoorbellLetter final : public LetterOf<DoorbellsRung> {
  public:
-  using LetterOf::LetterOf;
+  DoorbellLetter(std::shared_ptr<Self> adapter, std::function<void()> prefetch)
+      : LetterOf(std::move(adapter), {}), prefetch_(std::move(prefetch)) {}
+
   void release() override {}
+  void prefetch() const override { prefetch_(); }
+
+ private:
+  std::function<void()> prefetch_;
 };
 
 }  // namespace
 
-std::unique_ptr<Letter> make_doorbell_letter(std::shared_ptr<Self> adapter) {
-  return std::make_unique<DoorbellLetter>(std::move(adapter), DoorbellsRung{});
+std::unique_ptr<Letter> make_doorbell_letter(std::shared_ptr<Self> adapter,
+                                             std::function<void()> prefetch) {
+  return std::make_unique<DoorbellLetter>(std::move(adapter), std::move(prefetch));
 }
 
 template <class Message>
-void post(const std::shared_ptr<Self>& to, Message message) {
+[[gnu::flatten]] void post(const std::shared_ptr<Self>& to, Message message) {
   to->accept(*new LetterOf<Message>(to, std::move(message)));
 }
 

@@ -1,14 +1,8 @@
 #include "messages/region.hpp"
 
 #include <algorithm>
-#include <functional>
 
 namespace verbena {
-
-bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
-  const std::less<> before;
-  return before(a.data(), b.data() + b.size()) && before(b.data(), a.data() + a.size());
-}
 
 bool Region::touches(std::span<const std::byte> host_range) const {
   std::uint64_t begin = 0;

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -53,13 +54,45 @@ class Region : public Lease {
   }
 
  private:
-  std::size_t search(std::uint64_t offset) const;
+  [[gnu::noinline]] std::size_t search(std::uint64_t offset) const;
 
   std::vector<Run> runs_;
 };
 
+/// A place in a region, which moves on from run to run.
+class RunCursor {
+ public:
+  RunCursor(const Region& region, std::uint64_t offset) {
+    const std::size_t run = region.run_at(offset);
+    run_ = &region.runs()[run];
+    rest_ = region.rest_of_run(run, offset);
+  }
+  /// For bytes that are contiguous, and that it never leaves.
+  explicit RunCursor(std::span<std::byte> bytes) : rest_(bytes) {}
+
+  std::byte* at() const { return rest_.data(); }
+  /// To the end of this run.
+  std::size_t room() const { return rest_.size(); }
+
+  /// `count` is at most `room()`, and the region goes on after it.
+  void skip(std::size_t count) {
+    rest_ = rest_.subspan(count);
+    if (!rest_.empty()) return;
+    const std::uint64_t begin = run_->end;
+    ++run_;
+    rest_ = {run_->start, run_->end - begin};
+  }
+
+ private:
+  const Region::Run* run_ = nullptr;
+  std::span<std::byte> rest_;
+};
+
 using RegionPtr = std::shared_ptr<const Region>;
 
-bool overlap(std::span<const std::byte> a, std::span<const std::byte> b);
+inline bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
+  const std::less<> before;
+  return before(a.data(), b.data() + b.size()) && before(b.data(), a.data() + a.size());
+}
 
 }  // namespace verbena

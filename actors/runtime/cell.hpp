@@ -75,7 +75,7 @@ class Cell final : public Self {
 
  private:
   void cancel_timer();
-  void end();
+  [[gnu::noinline]] void end();
 
   std::shared_ptr<Family> family_;
   std::unique_ptr<Body> body_;

@@ -45,6 +45,40 @@ class ThreadlessScheduler final : public caf::scheduler::abstract_coordinator {
 /// thread and keeps the system from ending.
 void release_caf_logger() { caf::logger::set_current_actor_system(nullptr); }
 
+/// An actor's behaviour. CAF's own would compare the names of types, handler by handler, which
+/// takes longer than most of our handlers do.
+template <class Interface, class... Messages>
+class Dispatch final : public caf::detail::behavior_impl {
+ public:
+  explicit Dispatch(Actor<Interface>& state) : state_(state) {}
+
+  caf::match_case::result invoke(caf::detail::invoke_result_visitor& /*responder*/,
+                                 caf::type_erased_tuple& content) override {
+    const std::type_info* type = content.type(0).second;
+    void* carried = content.get_mutable(0);
+    bool matched = true;
+    try {
+      matched = (forward<Messages>(type, carried) || ...);
+      state_.settle();
+    } catch (const std::exception& cause) {
+      state_.crashed(cause.what());
+      state_.settle();
+    }
+    return matched ? caf::match_case::match : caf::match_case::no_match;
+  }
+
+ private:
+  // Messages never leave this library, in which a type has one `type_info`.
+  template <class Message>
+  bool forward(const std::type_info* type, void* carried) {
+    if (type != &typeid(Carried<Message>)) return false;
+    state_.on(std::move(static_cast<Carried<Message>*>(carried)->message));
+    return true;
+  }
+
+  Actor<Interface>& state_;
+};
+
 template <class Interface, class List = typename Interface::List>
 class TypedActor;
 
@@ -57,24 +91,13 @@ class TypedActor<Interface, Accepts<Messages...>> final
   TypedActor(caf::actor_config& config, Actor<Interface>* state) : Base(config), state_(state) {}
 
  private:
-  template <class Message>
-  struct Forward {
-    Actor<Interface>* state;
+  using Behavior = typename Base::behavior_type;
 
-    // "Delegated" spares CAF the making of a response that nobody awaits.
-    caf::delegated<void> operator()(Carried<Message>& carried) const {
-      try {
-        state->on(std::move(carried.message));
-        state->settle();
-      } catch (const std::exception& cause) {
-        state->crashed(cause.what());
-        state->settle();
-      }
-      return {};
-    }
-  };
-
-  typename Base::behavior_type make_behavior() override { return {Forward<Messages>{state_}...}; }
+  Behavior make_behavior() override {
+    const caf::behavior::impl_ptr dispatch =
+        caf::make_counted<Dispatch<Interface, Messages...>>(*state_);
+    return {typename Behavior::unsafe_init{}, caf::behavior(dispatch)};
+  }
 
   Actor<Interface>* state_;
 };

@@ -21,6 +21,7 @@ constexpr Duration busy_poll_period = 20us;
 // After this, a spin lets other threads have the CPU: one of them may be bringing the next
 // doorbell.
 constexpr Duration greedy_spin = 5us;
+constexpr int looks_per_wait = 16;
 
 constinit thread_local Worker* current_worker = nullptr;
 
@@ -41,6 +42,11 @@ Result<std::unique_ptr<Worker>> Worker::create(WorkerId id, Duration spin) {
   epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.fd = alarm.get()}};
   if (::epoll_ctl(epoll.get(), EPOLL_CTL_ADD, alarm.get(), &event) != 0) {
     return system_failure("epoll_ctl");
+  }
+  // Without this call a worker could neither sleep nor hear its descriptors.
+  const timespec no_wait{};
+  if (::epoll_pwait2(epoll.get(), &event, 1, &no_wait, nullptr) < 0 && errno != EINTR) {
+    return system_failure("epoll_pwait2, which needs Linux 5.11");
   }
   return std::make_unique<Worker>(id, spin, std::move(epoll), std::move(alarm));
 }
@@ -64,6 +70,9 @@ void Worker::run() {
       worked = true;
     }
 
+    // With nothing to time, the next doorbell need not wait for a look at the clock.
+    if (worked && timers().empty() && watchers_.empty() && await_inbox()) continue;
+
     const TimePoint time = now();
     fire_timers(time);
     const bool busy = !with_letters_.empty();
@@ -75,12 +84,21 @@ void Worker::run() {
     if (worked) {
       last_work = time;
     } else if (!busy && time - last_work < spin_) {
-      time - last_work < greedy_spin ? relax_cpu() : std::this_thread::yield();
+      time - last_work < greedy_spin ? void(await_inbox()) : std::this_thread::yield();
     } else if (!busy && sleep()) {
       last_work = now();
     }
   }
   current_worker = nullptr;
+}
+
+bool Worker::await_inbox() const {
+  if (!with_letters_.empty() || !with_deferred_.empty()) return false;
+  for (int look = 0; look < looks_per_wait; ++look) {
+    if (inbox_.load(std::memory_order_relaxed) != nullptr) return true;
+    relax_cpu();
+  }
+  return false;
 }
 
 bool Worker::idle() const {
@@ -101,11 +119,11 @@ bool Worker::drain() {
   return run_deferred() || any;
 }
 
-void Worker::post(Letter& letter) {
+[[gnu::flatten]] void Worker::post(Letter& letter) {
   if (current_worker == this) return queue(letter);
   void* before = nullptr;
   do {
-    letter.next = before == this ? nullptr : static_cast<Letter*>(before);
+    letter.link(before == this ? nullptr : static_cast<Letter*>(before));
   } while (!inbox_.compare_exchange_weak(before, &letter, std::memory_order_acq_rel));
   if (before == this) ::eventfd_write(alarm_.get(), 1);
 }
@@ -114,32 +132,35 @@ void Worker::queue(Letter& letter) {
   Cell& cell = cell_of(letter);
   Family& family = *cell.family();
   cell.count_queued();
-  letter.next = nullptr;
+  letter.link(nullptr);
   if (family.oldest == nullptr) {
     family.oldest = &letter;
     with_letters_.push_back(&family);
   } else {
-    family.newest->next = &letter;
+    family.newest->link(&letter);
   }
   family.newest = &letter;
 }
 
 bool Worker::take_inbox() {
-  if (inbox_.load(std::memory_order_relaxed) == nullptr) return false;
+  const auto* newest = static_cast<const Letter*>(inbox_.load(std::memory_order_acquire));
+  if (newest == nullptr) return false;
+  newest->prefetch();
   Letter* oldest = nullptr;
   auto* letter = static_cast<Letter*>(inbox_.exchange(nullptr, std::memory_order_acq_rel));
   while (letter != nullptr) {
-    Letter* older = std::exchange(letter->next, oldest);
+    Letter* older = letter->next();
+    letter->link(oldest);
     oldest = std::exchange(letter, older);
   }
-  while (oldest != nullptr) queue(*std::exchange(oldest, oldest->next));
+  while (oldest != nullptr) queue(*std::exchange(oldest, oldest->next()));
   return true;
 }
 
-void Worker::run_letters() {
+[[gnu::flatten]] void Worker::run_letters() {
   for (int count = 0; count < letters_per_pass && !with_letters_.empty(); ++count) {
     Family& family = *with_letters_.take_front();
-    Letter& letter = *std::exchange(family.oldest, family.oldest->next);
+    Letter& letter = *std::exchange(family.oldest, family.oldest->next());
     if (family.oldest != nullptr) with_letters_.push_back(&family);
     Cell::deliver(letter);
   }

@@ -39,6 +39,8 @@ class Worker final : public Executor {
   };
 
   void queue(Letter& letter);
+  /// Spins for a fraction of a microsecond, if it has nothing else to do.
+  bool await_inbox() const;
   bool take_inbox();
   void run_letters();
   bool run_deferred();

@@ -15,7 +15,8 @@ class FaultyTransport final : public Transport, private QpPort {
   /// `place` is the QP's number for `fate_of`. `presence` is held for the QP's life.
   FaultyTransport(QpPort& qp, Backend& backend, const FaultSettings& settings, std::uint64_t place,
                   std::shared_ptr<void> presence)
-      : qp_(qp),
+      : QpPort({qp.spec(), qp.attributes(), qp.traffic(), released_, qp.receives()}),
+        qp_(qp),
         settings_(settings),
         place_(place),
         presence_(std::move(presence)),
@@ -57,16 +58,11 @@ class FaultyTransport final : public Transport, private QpPort {
   Sentence sentence_for(const Fate& fate) const;
 
   // The QP, as the transport sees it.
-  const Fifo<SendRequest>& sends() const override { return released_; }
   void complete_sends(std::size_t count) override;
   void fail_send(Fault fault) override;
   Self& self() override { return qp_.self(); }
   const Log& log() const override { return qp_.log(); }
-  const QpSpec& spec() const override { return qp_.spec(); }
-  const QpAttributes& attributes() const override { return qp_.attributes(); }
-  Traffic& traffic() override { return qp_.traffic(); }
   bool holds(const Gid& gid) const override { return qp_.holds(gid); }
-  const Fifo<ReceiveRequest>& receives() const override { return qp_.receives(); }
   ReceiveSupply fetch_receive() override { return qp_.fetch_receive(); }
   void adopt_receive(ReceiveRequest receive) override { qp_.adopt_receive(std::move(receive)); }
   void complete_receive(const Arrival& arrival) override { qp_.complete_receive(arrival); }

@@ -9,8 +9,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A batch completes as a whole, so a long one would hold back its first completions.
-constexpr std::uint64_t batch_bytes = 256 * 1024;
+// A batch completes as a whole, so a long one holds back its first completions. It passes the usual
+// size only while as many requests wait behind it, which keeps the program's pipeline full.
+constexpr std::uint64_t usual_batch_bytes = 256 * 1024;
+constexpr std::uint64_t most_batch_bytes = 16 * usual_batch_bytes;
 
 // A guest's vCPU can be descheduled for longer than a NIC's shortest timeouts.
 constexpr Duration shortest_ack_timeout = 1ms;
@@ -22,7 +24,7 @@ bool same_target(const DatagramTarget& a, const DatagramTarget& b) {
 
 }  // namespace
 
-void LocalRequester::transmit() {
+[[gnu::flatten]] void LocalRequester::transmit() {
   if (!idle() || qp_.sends().empty()) return;
   const DatagramTarget target = next_target();
   const bool source_held = qp_.holds(target.path.source);
@@ -60,7 +62,8 @@ LocalRequests LocalRequester::next_batch(const DatagramTarget& target) {
   const Fifo<SendRequest>& sends = qp_.sends();
   const std::size_t most = stall_ == Stall::none ? sends.size() : 1;
   batch.requests.reserve(most);
-  for (std::uint64_t bytes = 0; in_flight_ < most && bytes < batch_bytes; ++in_flight_) {
+  for (std::uint64_t bytes = 0; in_flight_ < most; ++in_flight_) {
+    if (bytes >= (2 * in_flight_ < most ? most_batch_bytes : usual_batch_bytes)) break;
     const SendRequest& send = sends[in_flight_];
     if (!batch.connected && !same_target(send.target, target)) break;
     batch.requests.emplace_back(send);

@@ -61,7 +61,7 @@ void LocalResponder::stop() {
   copied_ = 0;
 }
 
-LocalResponder::Progress LocalResponder::serve_batch(LocalRequests& batch) {
+[[gnu::flatten]] LocalResponder::Progress LocalResponder::serve_batch(LocalRequests& batch) {
   LocalReply& reply = batch.answer.reply;
   if (batch.connected && batch.lease->valid()) qp_.peer_heard();
   while (reply.done < batch.requests.size() && batch.lease->valid() && qp_.can_receive()) {

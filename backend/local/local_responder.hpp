@@ -30,7 +30,7 @@ class LocalResponder {
   void start_turn();
   bool start_slice();
   Progress serve_batch(LocalRequests& batch);
-  Step serve_datagram(const LocalRequests& batch, const LocalRequest& request);
+  [[gnu::noinline]] Step serve_datagram(const LocalRequests& batch, const LocalRequest& request);
   Step serve_connected(const LocalRequest& request);
   Step serve_remote_memory(const LocalRequest& request);
   Progress copy_slice(const Buffer& to, const Buffer& from, std::uint32_t length);

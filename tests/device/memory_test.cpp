@@ -103,7 +103,7 @@ TEST_CASE("a region counts against the budget for as long as anything holds it")
 
 TEST_CASE("a copy between scattered buffers moves exactly its bytes") {
   FakeGuest guest;
-  std::mt19937 random(GENERATE(range(0, 20)));
+  std::mt19937 random(GENERATE(range(0, 200)));
   const auto scattered = [&](std::size_t first_page) {
     Buffer buffer;
     for (std::size_t page = first_page; page < first_page + 16; page += 4) {

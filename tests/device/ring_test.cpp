@@ -1,4 +1,5 @@
 #include <catch2/catch.hpp>
+#include <random>
 
 #include "device/event_ring.hpp"
 #include "tests/device/fake_guest.hpp"
@@ -41,6 +42,43 @@ TEST_CASE("a work queue uses every slot, round both generations") {
     ring.publish();
     CHECK(state_in(guest).consumer_head == tail);
   }
+}
+
+TEST_CASE("both ends of a ring step through scattered pages, slot by slot") {
+  const FakeGuest guest;
+  const std::uint32_t stride = GENERATE(32U, 128U, 2048U, 4096U);
+  const std::uint32_t entries = GENERATE(2U, 4U) * page_size / stride;
+  const Ring ring = Ring::create(guest.region({0, 7, 3, 4, 1}).value(),
+                                 {.page_count = 4, .entries = entries, .stride = stride})
+                        .value();
+  ProducerRing producer(ring);
+  ConsumerRing consumer(ring);
+  std::mt19937 random(stride);
+  std::uint32_t written = 0, read = 0;
+  for (int round = 0; round < 50; ++round) {
+    const std::uint32_t wanted = 1 + random() % entries;
+    const std::uint32_t count = producer.room_for(wanted).value();
+    REQUIRE(count == std::min(wanted, entries - (written - read)));
+    producer.push(count, [&] { return written++; });
+    producer.publish();
+    const std::uint32_t taken = random() % (consumer.refresh().value() + 1);
+    for (const std::uint32_t end = read + taken; read < end; ++read) {
+      const std::byte* slot = consumer.take();
+      REQUIRE((slot == ring.slot(read) && read_once<std::uint32_t>(slot) == read));
+    }
+    consumer.release(taken);
+    consumer.publish();
+  }
+  CHECK(read > 2 * entries);
+}
+
+TEST_CASE("a head that lies gives no more room than was last seen") {
+  const FakeGuest guest;
+  ProducerRing ring(ring_of_four(guest));
+  ring.push(ring.room_for(1).value(), [] { return 0; });
+  state_in(guest).consumer_head = GENERATE(8U, 2U, ~0U);
+  CHECK(ring.room_for(3) == 3U);
+  CHECK(ring.room_for(4) == refused(Fault::bad_ring_index));
 }
 
 TEST_CASE("a tail that is out of range, too far on or moved back breaks its ring") {

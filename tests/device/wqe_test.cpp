@@ -3,6 +3,7 @@
 #include <fstream>
 #include <iterator>
 
+#include "device/cqe.hpp"
 #include "device/wqe.hpp"
 #include "tests/device/fake_guest.hpp"
 
@@ -11,14 +12,21 @@ using test::FakeGuest;
 
 namespace {
 
+struct DecodedSend : SendVerdict {
+  SendRequest request;
+};
+
 struct PostedSend {
   abi::SendWqe header{};
   std::array<abi::Sge, 3> sges{};
 
   DecodedSend decode(const FakeGuest& guest, QpType type, ContextHandle context) const {
-    return decode_send(reinterpret_cast<const std::byte*>(this),
-                       {.type = type, .context = context, .max_send_sges = 3},
-                       {.max_reads_sent = 1, .qkey = 0x1234}, guest.tables);
+    SendRequest request;
+    const SendVerdict verdict =
+        decode_send(reinterpret_cast<const std::byte*>(this),
+                    {.type = type, .context = context, .max_send_sges = 3},
+                    {.max_reads_sent = 1, .qkey = 0x1234}, guest.tables, request);
+    return {verdict, request};
   }
 };
 

@@ -22,6 +22,8 @@ class FakeQp final : public QpPort {
     Arrival arrival;
   };
 
+  FakeQp() : QpPort({spec_, settings, counts, sends_, receives_}) {}
+
   void post(std::uint64_t id, const Operation& operation, std::size_t offset);
   void post_receive(std::uint64_t id, std::size_t offset, std::uint32_t length);
   void deregister() const { region_->revoke(); }
@@ -36,14 +38,9 @@ class FakeQp final : public QpPort {
 
   Self& self() override { throw std::logic_error("a state machine asked for its actor"); }
   const Log& log() const override { return log_; }
-  const QpSpec& spec() const override { return spec_; }
-  const QpAttributes& attributes() const override { return settings; }
-  Traffic& traffic() override { return counts; }
   bool holds(const Gid& /*gid*/) const override { return true; }
-  const Fifo<SendRequest>& sends() const override { return sends_; }
   void complete_sends(std::size_t count) override;
   void fail_send(Fault cause) override { fail(cause, {}); }
-  const Fifo<ReceiveRequest>& receives() const override { return receives_; }
   ReceiveSupply fetch_receive() override { return ReceiveSupply::empty; }
   void adopt_receive(ReceiveRequest /*receive*/) override { std::abort(); }
   void complete_receive(const Arrival& arrival) override {
