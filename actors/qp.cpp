@@ -5,14 +5,15 @@
 namespace verbena {
 
 Qp::Qp(Self& self, ContextPtr context, QpParts parts, Backend& backend)
-    : QpPort({spec_, attributes_, traffic_, sends_.started(), receives_.fetched()}),
-      self_(self),
+    : self_(self),
       context_(std::move(context)),
       spec_(parts.spec),
       sends_(std::move(parts.sends)),
       receives_(std::move(parts.receives), std::move(parts.srq)),
-      outbox_(spec_.handle, std::move(parts.send_cq), std::move(parts.receive_cq)),
-      transport_(backend.make_transport(*this)) {}
+      outbox_(spec_.handle, std::move(parts.send_cq), std::move(parts.receive_cq)) {
+  show({&spec_, &attributes_, &traffic_, &sends_.started(), &receives_.fetched()});
+  transport_ = backend.make_transport(*this);
+}
 
 void Qp::settle() {
   if (attributes_.state == QpState::rts && sends_.can_advance()) advance_sends();

@@ -27,7 +27,7 @@ bool SendQueue::may_start(const SendRequest& request, const SendVerdict& verdict
       hold_newest(verdict);
       break;
     }
-    count_started();
+    count_fetch();
   }
   return started_.size() > before;
 }
@@ -38,10 +38,10 @@ void SendQueue::hold_newest(const SendVerdict& verdict) {
 
 void SendQueue::start_held() {
   started_.push_back(std::move(std::exchange(held_, nullptr)->request));
-  count_started();
+  count_fetch();
 }
 
-void SendQueue::count_started() {
+void SendQueue::count_fetch() {
   if (fetches(started_.back().operation.opcode)) ++fetches_;
 }
 
@@ -67,7 +67,7 @@ std::optional<SendRequest> SendQueue::take_oldest(const QpSpec& spec,
       start_held();
     } else if (ring_.ready() > 0) {
       decode_send(ring_.take(), spec, attributes, tables, started_.push_back());
-      count_started();
+      count_fetch();
     } else {
       return std::nullopt;
     }

@@ -46,7 +46,7 @@ class SendQueue {
  private:
   bool may_start(const SendRequest& request, const SendVerdict& verdict) const;
   void start_held();
-  void count_started();
+  void count_fetch();
   [[gnu::noinline]] void hold_newest(const SendVerdict& verdict);
 
   ConsumerRing ring_;

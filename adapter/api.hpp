@@ -53,10 +53,12 @@ verbena_status call(Body body) noexcept {
   }
 }
 
+inline bool inside_callback() { return Worker::inside() || AttachedDevice::inside(); }
+
 /// The same for a function that waits for the workers.
 template <class Body>
 verbena_status waiting_call(Body body) noexcept {
-  if (Worker::inside() || AttachedDevice::inside()) {
+  if (inside_callback()) {
     return refuse(VERBENA_WRONG_THREAD, "a callback cannot wait for workers");
   }
   return call(body);

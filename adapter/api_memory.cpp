@@ -1,7 +1,5 @@
 // verbena.h: guest memory.
 
-#include <sys/stat.h>
-
 #include "adapter/api.hpp"
 
 namespace verbena::api {
@@ -25,19 +23,10 @@ Result<> lend_memory(const verbena_device* device, std::uint64_t address, std::s
 
 Result<Mapping> map_memory_file(int fd, std::uint64_t offset, std::uint64_t size,
                                 std::uint32_t flags) {
-  struct stat file {};
-  if (::fstat(fd, &file) != 0) return system_failure("the memory file");
-  // Touching a page past the end of a file would raise SIGBUS.
-  const auto length = static_cast<std::uint64_t>(file.st_size);
-  if (S_ISREG(file.st_mode) && (offset > length || size > length - offset)) {
-    return failure("{:#x} bytes at {:#x} pass the end of the memory file", size, offset);
-  }
   if (size == 0 || offset % page_size != 0) {
     return failure("{:#x} bytes at {:#x} of a file are none, or not page-aligned", size, offset);
   }
-  const bool read_only = (flags & VERBENA_MEMORY_READ_ONLY) != 0;
-  return Mapping::create(size, read_only ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED, fd,
-                         offset);
+  return Mapping::of_file(fd, offset, size, (flags & VERBENA_MEMORY_READ_ONLY) == 0);
 }
 
 }  // namespace

@@ -65,7 +65,7 @@ verbena_status access_and_wait(const Request& request, std::uint64_t* value) {
     if (request.bar == VERBENA_BAR_DOORBELLS) {
       const auto queue = access_doorbells(request);
       VERBENA_TRY(queue);
-      if (*queue && !Worker::inside())
+      if (*queue && !inside_callback())
         await_fence(std::bind_front(await_receives, request, **queue));
       *value = 0;
     } else if (request.device->attached) {
@@ -134,11 +134,12 @@ verbena_status verbena_bar_read(verbena_device* device, uint32_t bar, uint64_t o
 
 verbena_status verbena_bar_write(verbena_device* device, uint32_t bar, uint64_t offset,
                                  uint32_t size, uint64_t value) {
+  const auto word = static_cast<std::uint32_t>(value);
   // A polling guest comes here millions of times a second.
   if (bar == VERBENA_BAR_DOORBELLS && size == sizeof(std::uint32_t) && device != nullptr &&
-      device->handle && !device->handle->doorbells().serves_host_queues() &&
-      offset <= device->handle->limits().max_uar * page_size - size) {
-    device->handle->ring(offset, static_cast<std::uint32_t>(value));
+      device->handle && offset <= device->handle->limits().max_uar * page_size - size &&
+      !device->handle->doorbells().receives_for_host(offset, word)) {
+    device->handle->ring(offset, word);
     return VERBENA_OK;
   }
   return access_and_wait({device, bar, offset, size, value}, &value);

@@ -183,7 +183,7 @@ VERBENA_API verbena_status verbena_bar_read(verbena_device* device, uint32_t bar
 
 /* [any] on VERBENA_BAR_DOORBELLS, where it takes no lock and allocates nothing: any vCPU thread
  * may ring a doorbell at any time. [waits] on the others. With backend=verbs, a doorbell for
- * receives also waits, outside callbacks, until the host's NIC has them. */
+ * receives is the exception: outside callbacks, it waits until the host's NIC has them. */
 VERBENA_API verbena_status verbena_bar_write(verbena_device* device, uint32_t bar, uint64_t offset,
                                              uint32_t size, uint64_t value);
 

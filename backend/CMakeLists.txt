@@ -2,18 +2,18 @@ pkg_check_modules(ROCE REQUIRED IMPORTED_TARGET GLOBAL libisal libmnl)
 pkg_check_modules(IBVERBS REQUIRED IMPORTED_TARGET GLOBAL libibverbs)
 
 verbena_layer(backend
-  SOURCES backend.cpp network_header.cpp responder.cpp
+  SOURCES backend.cpp netlink.cpp network_header.cpp responder.cpp
           local/local_requester.cpp local/local_responder.cpp
           faults/fault_plan.cpp faults/faulty_backend.cpp faults/faulty_transport.cpp
           roce/inbox.cpp roce/outbox.cpp roce/roce_backend.cpp roce/roce_transport.cpp
           roce/host/attachment.cpp roce/host/drop_rule.cpp roce/host/frame_filter.cpp
-          roce/host/interface.cpp roce/host/netlink.cpp roce/host/tap_detour.cpp
+          roce/host/interface.cpp roce/host/tap_detour.cpp
           roce/protocol/datagrams.cpp roce/protocol/rc_requester.cpp
           roce/protocol/rc_responder.cpp roce/protocol/retry_timer.cpp
           roce/wire/frame_batch.cpp roce/wire/frame_parser.cpp roce/wire/icrc.cpp
           verbs/address_keeper.cpp verbs/alias.cpp verbs/host_address.cpp verbs/host_device.cpp
           verbs/host_memory.cpp verbs/host_qp.cpp verbs/host_queues.cpp verbs/host_receives.cpp
-          verbs/host_requester.cpp verbs/host_responder.cpp verbs/mad_transport.cpp
-          verbs/verbs_backend.cpp verbs/verbs_transport.cpp
+          verbs/host_requester.cpp verbs/host_responder.cpp verbs/host_srq_feed.cpp
+          verbs/mad_transport.cpp verbs/verbs_backend.cpp verbs/verbs_transport.cpp
   USES messages mux
   LINKS PkgConfig::ROCE PkgConfig::IBVERBS)

@@ -33,6 +33,12 @@ Arrival arrival_of(const Operation& operation, const Gid& address, QpNumber sour
   return Fault::peer_refused_access;
 }
 
+bool accepts_datagram(const QpPort& qp, std::uint32_t qkey, const Operation& operation) {
+  // Any stranger can reach QP1, so nothing that it sends may fail that QP.
+  if (qp.spec().type == QpType::gsi) return qkey == gsi_qkey && operation.length == mad_size;
+  return qp.spec().type == QpType::ud && qkey == qp.attributes().qkey;
+}
+
 }  // namespace
 
 Checked<> check_receive_room(QpPort& qp, std::uint64_t length) {
@@ -98,10 +104,15 @@ Checked<> finish_request(QpPort& qp, const Operation& operation) {
   return {};
 }
 
-bool accepts_datagram(const QpPort& qp, std::uint32_t qkey, const Operation& operation) {
-  // Any stranger can reach QP1, so nothing that it sends may fail that QP.
-  if (qp.spec().type == QpType::gsi) return qkey == gsi_qkey && operation.length == mad_size;
-  return qp.spec().type == QpType::ud && qkey == qp.attributes().qkey;
+ReceiveSupply claim_for_datagram(QpPort& qp, std::uint32_t qkey, const Operation& operation) {
+  const ReceiveSupply supply =
+      accepts_datagram(qp, qkey, operation) ? claim_receive(qp) : ReceiveSupply::empty;
+  if (supply == ReceiveSupply::asked) return supply;
+  if (supply == ReceiveSupply::ready &&
+      check_receive_room(qp, network_header_size + operation.length))
+    return supply;
+  ++qp.traffic().dropped;
+  return ReceiveSupply::empty;
 }
 
 void finish_datagram(QpPort& qp, const Operation& operation, const Path& path, QpNumber source) {

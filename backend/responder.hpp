@@ -35,8 +35,8 @@ std::uint64_t run_atomic(const Buffer& target, const Operation& operation);
 /// its receive, as the opcode asks. `operation.length` is that of the whole message.
 Checked<> finish_request(QpPort& qp, const Operation& operation);
 
-/// Whether this QP takes the datagram at all. One that it does not is dropped with no error.
-bool accepts_datagram(const QpPort& qp, std::uint32_t qkey, const Operation& operation);
+/// Claims a receive with room for the datagram. On `empty` it was dropped, and counted.
+ReceiveSupply claim_for_datagram(QpPort& qp, std::uint32_t qkey, const Operation& operation);
 
 /// The payload stands in the claimed receive, after room for the network header: writes that
 /// header and completes the receive. `path` is the sender's.

@@ -22,23 +22,23 @@ class QpPort {
  public:
   virtual Self& self() = 0;
   virtual const Log& log() const = 0;
-  const QpSpec& spec() const { return shown_.spec; }
-  const QpAttributes& attributes() const { return shown_.attributes; }
-  Traffic& traffic() { return shown_.traffic; }
+  const QpSpec& spec() const { return *shown_.spec; }
+  const QpAttributes& attributes() const { return *shown_.attributes; }
+  Traffic& traffic() { return *shown_.traffic; }
   /// The guest has this address now.
   virtual bool holds(const Gid& gid) const = 0;
 
   /// The sends that have not completed, oldest first. All are valid and may go out now: fences,
   /// draining and local operations are dealt with before they stand here. Their buffers can still
   /// be revoked, so ask `valid()` before each use.
-  const Fifo<SendRequest>& sends() const { return shown_.sends; }
+  const Fifo<SendRequest>& sends() const { return *shown_.sends; }
   /// The oldest `count` succeeded.
   virtual void complete_sends(std::size_t count) = 0;
   /// The oldest failed. A connection goes to the error state, a datagram QP to SQE.
   virtual void fail_send(Fault fault) = 0;
 
   /// The receives that were fetched and have not completed, oldest first.
-  const Fifo<ReceiveRequest>& receives() const { return shown_.receives; }
+  const Fifo<ReceiveRequest>& receives() const { return *shown_.receives; }
   virtual ReceiveSupply fetch_receive() = 0;
   /// Adds a receive that the host took from the SRQ for this QP.
   virtual void adopt_receive(ReceiveRequest receive) = 0;
@@ -63,18 +63,20 @@ class QpPort {
  protected:
   /// What a transport reads for each request, and so without a virtual call.
   struct Shown {
-    const QpSpec& spec;
-    const QpAttributes& attributes;
-    Traffic& traffic;
-    const Fifo<SendRequest>& sends;
-    const Fifo<ReceiveRequest>& receives;
+    const QpSpec* spec;
+    const QpAttributes* attributes;
+    Traffic* traffic;
+    const Fifo<SendRequest>* sends;
+    const Fifo<ReceiveRequest>* receives;
   };
 
-  explicit QpPort(const Shown& shown) : shown_(shown) {}
   ~QpPort() = default;
 
+  /// Call it before a transport is made.
+  void show(const Shown& shown) { shown_ = shown; }
+
  private:
-  Shown shown_;
+  Shown shown_{};
 };
 
 /// What a transport knows that its QP does not.

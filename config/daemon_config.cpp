@@ -99,7 +99,7 @@ Result<> complete(DaemonConfig& config) {
     const std::string& path = config.devices[index].socket.path;
     DeviceSettings& settings = config.devices[index].settings;
     if (path.empty()) return failure("device {} needs a socket", index + 1);
-    if (path == config.runtime.control_socket) {
+    if (normal_path(path) == normal_path(config.runtime.control_socket)) {
       return failure("the socket of device {} is also the control-socket", index + 1);
     }
     VERBENA_TRY(claims.add(index, "socket", normal_path(path)));

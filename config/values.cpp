@@ -196,6 +196,7 @@ std::optional<std::vector<GidPrefix>> NetworkList::parse(std::string_view text) 
     if (!network) return std::nullopt;
     networks.push_back(*network);
   }
+  if (networks.empty()) return std::nullopt;  // it would read as "none", and mean "any"
   return networks;
 }
 

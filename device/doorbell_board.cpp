@@ -94,10 +94,10 @@ DoorbellBoard::DoorbellBoard(const Limits& limits, Mapping slots)
   return before == 0 && enlist(index);
 }
 
-std::optional<QueueId> DoorbellBoard::receives_for_host(std::uint64_t bar_offset,
-                                                        std::uint32_t value) const {
+std::optional<QueueId> DoorbellBoard::receives_rung(std::uint64_t bar_offset,
+                                                    std::uint32_t value) const {
   const std::optional<QueueId> queue = queue_rung(bar_offset, value);
-  const bool wanted = host_queues_ && queue && (marks_for(queue->kind, value) & receive_mark) != 0;
+  const bool wanted = queue && (marks_for(queue->kind, value) & receive_mark) != 0;
   return wanted && exists(*queue) && owns(bar_offset, *queue) ? queue : std::nullopt;
 }
 

@@ -29,12 +29,13 @@ class DoorbellBoard {
 
   /// For a backend whose queues have twins on the host. Call it before the first doorbell.
   void serve_host_queues() { host_queues_ = true; }
-  bool serves_host_queues() const { return host_queues_; }
 
   /// For any thread. True if the board was empty, so that the caller must tell the adapter.
   [[nodiscard]] bool ring(std::uint64_t bar_offset, std::uint32_t value);
   /// For any thread. The queue, if this doorbell tells of receives that its twin must be given.
-  std::optional<QueueId> receives_for_host(std::uint64_t bar_offset, std::uint32_t value) const;
+  std::optional<QueueId> receives_for_host(std::uint64_t bar_offset, std::uint32_t value) const {
+    return host_queues_ ? receives_rung(bar_offset, value) : std::nullopt;
+  }
   std::uint64_t polls() const { return polls_.load(std::memory_order_relaxed); }
 
   /// For a CQ, after it has published its tail: how many CQEs it has written in all.
@@ -64,6 +65,7 @@ class DoorbellBoard {
 
   std::uint32_t index_of(QueueId queue) const { return first_[raw(queue.kind)] + queue.handle; }
   bool exists(QueueId queue) const { return index_of(queue) < first_[raw(queue.kind) + 1]; }
+  std::optional<QueueId> receives_rung(std::uint64_t bar_offset, std::uint32_t value) const;
   bool owns(std::uint64_t bar_offset, QueueId queue) const;
   bool enlist(std::uint32_t index);
   std::uint32_t take_list();

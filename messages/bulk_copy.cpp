@@ -92,7 +92,9 @@ template <int... Order>
   if (piece.size < fetch_ahead || overlap({piece.to, piece.size}, {piece.from, piece.size})) {
     return copy_plainly(piece, next);
   }
-  piece.size <= longest_scrap&& next != nullptr ? copy_inwards(piece, next) : copy_upwards(piece);
+  // The last piece goes upwards, since programs also spin on a message's last word.
+  if (piece.size > longest_scrap || next == nullptr) return copy_upwards(piece);
+  copy_inwards(piece, next);
 }
 
 /// Flattened, so that the cursors stay in registers and move on while the stores drain.

@@ -6,8 +6,7 @@
 
 namespace verbena {
 
-/// Both sides have `length` bytes, which is not 0, and they may overlap. The last run is written
-/// from its start to its end, and its last byte lands last.
+/// Both sides have `length` bytes, which is not 0, and they may overlap. The last byte lands last.
 void bulk_copy(RunCursor to, RunCursor from, std::size_t length);
 
 }  // namespace verbena

@@ -55,13 +55,13 @@ class Fifo {
   void pop_front() {
     std::destroy_at(&items_[head_]);
     head_ = (head_ + 1) & (capacity_ - 1);
-    shrink();
+    count_removed();
   }
 
   T take_back() {
     T item = std::move(back());
     std::destroy_at(&back());
-    shrink();
+    count_removed();
     return item;
   }
 
@@ -79,7 +79,7 @@ class Fifo {
  private:
   static constexpr std::size_t kept_bytes = 256;
 
-  void shrink() {
+  void count_removed() {
     if (--size_ == 0 && capacity_ * sizeof(T) > kept_bytes) adopt(nullptr, 0);
   }
 

@@ -1,4 +1,4 @@
-// Wraps messages for CAF. With actors/runtime/spawn.cpp, this is all the code that includes it.
+// Wraps messages for CAF. Only this file and actors/runtime/spawn.cpp are compiled with it.
 
 #include <caf/mailbox_element.hpp>
 

@@ -83,6 +83,15 @@ void Client::send(const Path& path, std::uint8_t host_gid_index, const Mad& mad,
       std::move(answer));
 }
 
+void Client::after_answers(std::function<void()> rest) {
+  if (pending_.empty()) return rest();
+  Answer& last = pending_.back().answer;
+  last = [answer = last, rest = std::move(rest)](const Result<>& result) {
+    answer(result);
+    rest();
+  };
+}
+
 void Client::ask(const Message& request, Answer answer) {
   stream_->queue(request);
   pending_.push_back({request.request, std::move(answer)});

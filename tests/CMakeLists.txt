@@ -55,6 +55,9 @@ verbena_test(stress SOURCES tools/stress_test.cpp LINKS verbena_stress)
 add_test(NAME stress_run COMMAND verbena stress --qps 400 --seconds 2 --seed 1 --workers 3)
 add_test(NAME stress_run_with_polled_doorbells
   COMMAND verbena stress --qps 100 --seconds 1 --seed 2 --set doorbells=poll)
-add_test(NAME bench_run COMMAND verbena bench --tests latency,bandwidth,active-qps,idle-qps,rest
+add_test(NAME stress_run_on_a_wire
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/stress_on_a_wire $<TARGET_FILE:verbena>)
+add_test(NAME bench_run COMMAND verbena bench
+  --tests latency,bandwidth,active-qps,idle-qps,rest,round-trip,attached
   --sizes 8,65537 --layouts contiguous,scattered --qps 200 --rounds 1 --seconds 0.002 --json)
 add_subdirectory(inspect)

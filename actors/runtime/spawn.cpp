@@ -1,4 +1,4 @@
-// Binds our actors to CAF 0.17. With messages/post.cpp, this is all the code that includes it.
+// Binds our actors to CAF 0.17. Only this file and messages/post.cpp are compiled with it.
 
 #include "actors/runtime/spawn.hpp"
 

@@ -15,12 +15,12 @@ using namespace std::chrono_literals;
 
 // One pass runs this many letters and then one slice of long work, so a small message's whole
 // chain of hops waits for one slice at most.
-constexpr int letters_per_pass = 64;
+constexpr int letters_per_pass = 16;
 constexpr Duration busy_poll_period = 20us;
 
 // After this, a spin lets other threads have the CPU: one of them may be bringing the next
 // doorbell.
-constexpr Duration greedy_spin = 5us;
+constexpr Duration greedy_spin = 2us;
 constexpr int looks_per_wait = 16;
 
 constinit thread_local Worker* current_worker = nullptr;

@@ -1,25 +1,8 @@
 #include "adapter/vfio_user/dma_windows.hpp"
 
-#include <sys/stat.h>
-
 #include "adapter/vfio_user/api_result.hpp"
 
 namespace verbena::vfio_user {
-namespace {
-
-Result<> check_file_covers(int fd, const DmaMap& request) {
-  struct stat status {};
-  if (::fstat(fd, &status) != 0) return system_failure("cannot examine the memory file");
-  const auto length = static_cast<std::uint64_t>(status.st_size);
-  if (S_ISREG(status.st_mode) &&
-      (request.offset > length || request.size > length - request.offset)) {
-    return failure("{} bytes at offset {} are past the end of a file of {} bytes", request.size,
-                   request.offset, length);
-  }
-  return {};
-}
-
-}  // namespace
 
 Result<> DmaWindows::map(const DmaMap& request, int fd) {
   if (request.size == 0 || request.size > UINT64_MAX - request.address) {
@@ -43,10 +26,8 @@ Result<> DmaWindows::map(const DmaMap& request, int fd) {
 }
 
 Result<> DmaWindows::share(Window& window, const DmaMap& request, int fd) {
-  VERBENA_TRY(check_file_covers(fd, request));
   const bool is_writable = (request.flags & VFIO_DMA_MAP_FLAG_WRITE) != 0;
-  auto mapping = Mapping::create(request.size, is_writable ? PROT_READ | PROT_WRITE : PROT_READ,
-                                 MAP_SHARED, fd, request.offset);
+  auto mapping = Mapping::of_file(fd, request.offset, request.size, is_writable);
   VERBENA_TRY(mapping);
   window.mapping = std::move(*mapping);
   const std::span<std::byte> bytes = window.mapping.bytes();

@@ -15,12 +15,10 @@ class FaultyTransport final : public Transport, private QpPort {
   /// `place` is the QP's number for `fate_of`. `presence` is held for the QP's life.
   FaultyTransport(QpPort& qp, Backend& backend, const FaultSettings& settings, std::uint64_t place,
                   std::shared_ptr<void> presence)
-      : QpPort({qp.spec(), qp.attributes(), qp.traffic(), released_, qp.receives()}),
-        qp_(qp),
-        settings_(settings),
-        place_(place),
-        presence_(std::move(presence)),
-        inner_(backend.make_transport(*this)) {}
+      : qp_(qp), settings_(settings), place_(place), presence_(std::move(presence)) {
+    show({&qp.spec(), &qp.attributes(), &qp.traffic(), &released_, &qp.receives()});
+    inner_ = backend.make_transport(*this);
+  }
 
   void modified(QpFields changed, Reply<Result<>> reply) override;
   void sends_posted() override { release(); }

@@ -8,16 +8,23 @@
 namespace verbena {
 namespace {
 
-constexpr std::uint32_t slice_bytes = 64 * 1024;
+using namespace std::chrono_literals;
+
+// A small message waits for the slice in hand, so a turn begins with a short one. After a long wait
+// it is longer, lest a guest that floods the worker with small work take nearly all of it.
+constexpr std::uint32_t shortest_slice = 32 * 1024;
+constexpr std::uint32_t longest_slice = 128 * 1024;
+constexpr Duration wait_per_shortest_slice = 2us;
+constexpr std::uint32_t slice_while_alone = 64 * 1024;
 // Even with nothing else to do, a turn ends after this many, so that descriptors are polled.
-constexpr std::uint8_t most_slices_per_turn = 16;
+constexpr std::uint8_t most_slices_per_turn = 17;
 
 }  // namespace
 
 void LocalResponder::accept(LocalRequests&& batch) {
   if (!admits(batch)) return;
   if (waiting_.empty()) {
-    start_turn();
+    start_turn({});
     if (serve_batch(batch) == Progress::done) return;
   }
   waiting_.push_back(std::move(batch));
@@ -32,27 +39,31 @@ bool LocalResponder::admits(const LocalRequests& batch) const {
          batch.target.path.destination == attributes.path.source;
 }
 
-void LocalResponder::start_turn() {
-  budget_ = slice_bytes;
+void LocalResponder::start_turn(Duration waited) {
+  budget_ = shortest_slice * std::clamp<Duration::rep>(waited / wait_per_shortest_slice, 1,
+                                                       longest_slice / shortest_slice);
   slices_ = 1;
 }
 
 bool LocalResponder::start_slice() {
   if (slices_ == most_slices_per_turn || !qp_.self().alone()) return false;
-  budget_ = slice_bytes;
+  budget_ = slice_while_alone;
   ++slices_;
   return true;
 }
 
 void LocalResponder::serve() {
-  if (yielded_) return;
-  start_turn();
+  if (!yielded_at_) serve_waiting({});
+}
+
+void LocalResponder::serve_waiting(Duration waited) {
+  start_turn(waited);
   while (!waiting_.empty() && serve_batch(waiting_.front()) == Progress::done) waiting_.pop_front();
 }
 
 void LocalResponder::resume() {
-  yielded_ = false;
-  serve();
+  const std::optional<TimePoint> since = std::exchange(yielded_at_, std::nullopt);
+  serve_waiting(since ? qp_.self().now() - *since : Duration{});
 }
 
 void LocalResponder::stop() {
@@ -66,7 +77,7 @@ void LocalResponder::stop() {
   if (batch.connected && batch.lease->valid()) qp_.peer_heard();
   while (reply.done < batch.requests.size() && batch.lease->valid() && qp_.can_receive()) {
     if (budget_ == 0 && !start_slice()) {
-      yielded_ = true;
+      yielded_at_ = qp_.self().now();
       qp_.self().resume_later();
       return Progress::paused;
     }
@@ -95,15 +106,9 @@ void LocalResponder::stop() {
 LocalResponder::Step LocalResponder::serve_datagram(const LocalRequests& batch,
                                                     const LocalRequest& request) {
   const Operation& operation = request.operation;
-  const ReceiveSupply supply = accepts_datagram(qp_, batch.target.qkey, operation)
-                                   ? claim_receive(qp_)
-                                   : ReceiveSupply::empty;
+  const ReceiveSupply supply = claim_for_datagram(qp_, batch.target.qkey, operation);
   if (supply == ReceiveSupply::asked) return Progress::paused;
-  if (supply == ReceiveSupply::empty ||
-      !check_receive_room(qp_, network_header_size + operation.length)) {
-    ++qp_.traffic().dropped;
-    return Progress::done;
-  }
+  if (supply == ReceiveSupply::empty) return Progress::done;
   copy(qp_.receives().front().buffer, network_header_size, request.buffer, 0, operation.length);
   budget_ -= std::min(budget_, operation.length);
   finish_datagram(qp_, operation, batch.target.path, batch.source);

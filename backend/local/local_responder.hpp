@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "backend/transport.hpp"
 
@@ -27,7 +28,8 @@ class LocalResponder {
   using Step = Checked<Progress>;
 
   bool admits(const LocalRequests& batch) const;
-  void start_turn();
+  void serve_waiting(Duration waited);
+  void start_turn(Duration waited);
   bool start_slice();
   Progress serve_batch(LocalRequests& batch);
   [[gnu::noinline]] Step serve_datagram(const LocalRequests& batch, const LocalRequest& request);
@@ -42,7 +44,7 @@ class LocalResponder {
   std::uint32_t budget_ = 0;  // bytes left in this slice
   std::uint32_t psn_ = 0;
   std::uint8_t slices_ = 0;  // in this turn
-  bool yielded_ = false;
+  std::optional<TimePoint> yielded_at_;
 };
 
 }  // namespace verbena

@@ -5,6 +5,8 @@
 namespace verbena {
 namespace {
 
+constexpr std::chrono::milliseconds gid_look_period{2};
+
 struct Held {
   std::shared_ptr<HostAddress> address;
   HostGids table;
@@ -18,12 +20,24 @@ Result<Held> hold_address(const HostDevice& host, const std::string& netdev, con
     auto table = host.read_gids();
     VERBENA_TRY(table);
     if (table->index_of(gid)) return Held{std::move(*address), std::move(*table)};
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    std::this_thread::sleep_for(gid_look_period);
   }
   return failure(
       "{} on {} did not become a GID of {}: is it that port's netdev, and is the port's "
       "GID table full?",
       to_string(gid), netdev, host.name());
+}
+
+/// Its GID too goes in the background, and must not be taken for that of the address's next holder.
+/// The wait is short, since the host may have the address for another reason as well.
+void release_address(const HostDevice& host, std::shared_ptr<HostAddress> address, const Gid& gid) {
+  if (!address) return;
+  address.reset();
+  for (int tries = 0; tries < 100; ++tries) {
+    const auto table = host.read_gids();
+    if (!table || !table->index_of(gid)) return;
+    std::this_thread::sleep_for(gid_look_period);
+  }
 }
 
 }  // namespace
@@ -70,7 +84,9 @@ void AddressKeeper::add_to_host(Self& device, const Gid& gid, const Reply<Result
 void AddressKeeper::remove(const Gid& gid, const Fence& fence) {
   tell_mad_channel([gid, fence](MadTransport& mads) { mads.remove_gid(gid, fence); });
   if (auto added = added_.extract(gid)) {
-    host_.helper().run([address = std::move(added.mapped()), fence]() mutable { address.reset(); });
+    host_.helper().run([&host = host_, address = std::move(added.mapped()), gid, fence]() mutable {
+      release_address(host, std::move(address), gid);
+    });
   }
 }
 

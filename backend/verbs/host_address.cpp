@@ -5,14 +5,14 @@
 #include <net/if.h>
 #include <netinet/in.h>
 
-#include "backend/roce/host/netlink.hpp"
+#include "backend/netlink.hpp"
 
 namespace verbena {
 namespace {
 
 Result<> change_address(std::uint16_t change, std::uint16_t flags, unsigned netdev, const Gid& gid,
                         std::string_view what) {
-  auto netlink = roce::Netlink::open(NETLINK_ROUTE);
+  auto netlink = Netlink::open(NETLINK_ROUTE);
   VERBENA_TRY(netlink);
   const std::span<const std::uint8_t> address = std::span(gid.bytes).last(gid.is_ipv4() ? 4 : 16);
   nlmsghdr* request = netlink->add(

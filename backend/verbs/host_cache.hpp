@@ -71,11 +71,18 @@ class HostCache {
       if (old->second->object) return;  // another QP was quicker
       erase(old->second);
     }
-    for (auto each = entries_.begin(); entries_.size() >= capacity_ && each != entries_.end();) {
-      each = each->object.use_count() > 1 ? std::next(each) : erase(each);
-    }
+    make_room();
     const auto place = entries_.insert(entries_.end(), std::move(entry));
     index_.emplace(place->key, place);
+  }
+
+  // Those in use do not count, or they could leave no room for the two that one request needs.
+  void make_room() {
+    const auto is_idle = [](const Entry& entry) { return entry.object.use_count() <= 1; };
+    std::size_t idle = std::count_if(entries_.begin(), entries_.end(), is_idle);
+    for (auto each = entries_.begin(); idle >= capacity_; --idle) {
+      each = erase(std::find_if(each, entries_.end(), is_idle));
+    }
   }
 
   Place erase(Place entry) {

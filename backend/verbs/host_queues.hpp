@@ -81,4 +81,16 @@ class HostQueues {
   std::uint64_t polls_ = 0;
 };
 
+/// Chains work requests, and gives each its share of `sges`.
+template <class Request>
+Request* link_requests(Batch<Request>& requests, Sges& sges) {
+  ibv_sge* own = sges.data();
+  for (Request& request : requests) {
+    request.next = &request == &requests.back() ? nullptr : &request + 1;
+    request.sg_list = own;
+    own += request.num_sge;
+  }
+  return requests.empty() ? nullptr : requests.data();
+}
+
 }  // namespace verbena

@@ -36,8 +36,9 @@ class ReceiveLoading {
   template <class Post>
   void end(Post post) {
     under_way_ = false;
+    std::vector<Fence> held = std::exchange(held_, {});
     post();
-    if (!under_way_) held_.clear();
+    if (under_way_) held_ = std::move(held);
   }
 
  private:
@@ -45,44 +46,7 @@ class ReceiveLoading {
   std::vector<Fence> held_;
 };
 
-/// Chains work requests, and gives each its share of `sges`.
-template <class Request>
-Request* link_requests(Batch<Request>& requests, Sges& sges) {
-  ibv_sge* own = sges.data();
-  for (Request& request : requests) {
-    request.next = &request == &requests.back() ? nullptr : &request + 1;
-    request.sg_list = own;
-    own += request.num_sge;
-  }
-  return requests.empty() ? nullptr : requests.data();
-}
-
 /// Why the host failed this receive.
 Fault fault_of_receive(Status status, const ReceiveRequest& receive);
-
-/// An SRQ's receives, from when they are posted to the host until a QP's completion names them.
-class HostSrqFeed final : public SrqFeed {
- public:
-  HostSrqFeed(SrqPort& srq, HostMemory& memory, std::shared_ptr<HostSrq> host);
-
-  void receives_posted() override;
-  void await_receives(const Fence& fence) override { loading_.hold(fence); }
-  void on(HostNews&& news) override;
-
- private:
-  struct Posted {
-    ReceiveRequest receive;
-    Holds holds;
-  };
-
-  SrqPort& srq_;
-  HostMemory& memory_;
-  std::shared_ptr<HostSrq> host_;
-  HostMemory::Client client_;
-  ReceiveLoading loading_;
-  std::optional<ReceiveRequest> next_;  // fetched, and waits for its memory
-  std::unordered_map<std::uint64_t, Posted> posted_;
-  std::uint64_t next_ticket_ = 0;
-};
 
 }  // namespace verbena

@@ -1,6 +1,6 @@
 #include "backend/verbs/host_requester.hpp"
 
-#include "backend/verbs/host_receives.hpp"
+#include "backend/verbs/host_queues.hpp"
 
 namespace verbena {
 namespace {

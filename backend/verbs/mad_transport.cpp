@@ -30,6 +30,13 @@ void MadTransport::remove_gid(const Gid& gid, const Fence& fence) {
   exchange();
 }
 
+// By the time that QP1 can receive, the multiplexer must know its GIDs.
+void MadTransport::modified(QpFields /*changed*/, Reply<Result<>> reply) {
+  if (qp_.attributes().state != QpState::init) return reply({});
+  exchange();
+  client_.after_answers([reply = std::move(reply)] { reply({}); });
+}
+
 void MadTransport::connect() {
   const Result<> connected = client_.connect();
   if (connected && complained_) qp_.log().info("the MAD multiplexer is back");

@@ -18,7 +18,7 @@ class MadTransport final : public Transport {
   void add_gid(const Gid& gid, const Reply<Result<>>& reply);
   void remove_gid(const Gid& gid, const Fence& fence);
 
-  void modified(QpFields /*changed*/, Reply<Result<>> reply) override { reply({}); }
+  void modified(QpFields changed, Reply<Result<>> reply) override;
   void sends_posted() override { exchange(); }
   void receives_posted() override {}
   void stop(Stop /*what*/, const Fence& /*fence*/) override { under_way_.reset(); }

@@ -92,9 +92,8 @@ class Daemon:
         top: Table = {"log-level": "warn", "control-socket": str(self.control_socket)}
         text = _toml(top | settings.daemon)
         for guest, keys in devices.items():
-            defaults: Table = {"mtu": 4096}
             fixed: Table = {"name": guest.name, "socket": str(self.device_socket(guest))}
-            table = defaults | keys | settings.device | settings.device_of.get(guest.name, {})
+            table = keys | settings.device | settings.device_of.get(guest.name, {})
             text += "\n[[device]]\n" + _toml(table | fixed)
         return text
 

@@ -21,7 +21,8 @@ def bandwidth(programs: Programs) -> list[Row]:
     copies: dict[tuple[str, str], list[float]] = defaultdict(list)
     ucx = []
     for _ in range(programs.rounds):
-        for record in programs.verbena("bandwidth", sizes=MIB, layouts=",".join(LAYOUTS)):
+        # Many short turns, since the speed of a shared machine changes within a second.
+        for record in programs.verbena("bandwidth", 0.01, 20, sizes=MIB, layouts=",".join(LAYOUTS)):
             case = (record["operation"], record["layout"])
             ours[case].append(record["gb_per_s"])
             copies[case].append(record["memcpy_gb_per_s"])
@@ -137,3 +138,12 @@ def round_trip(programs: Programs) -> list[Row]:
         samples = record["samples"]
         rows.append(Row(name, "µs", samples["doorbell_us"], samples["echo_us"], "<=", 1.3))
     return rows
+
+
+def attached(programs: Programs) -> list[Row]:
+    samples: dict[str, list[float]] = defaultdict(list)
+    for _ in range(programs.rounds):
+        for mode in ("poll", "trap"):
+            samples[mode].append(programs.verbena("attached", doorbells=mode)[0]["median_us"])
+    name = "8 B write of a vfio-user client, polled; trapped"
+    return [Row(name, "µs", samples["poll"], samples["trap"])]

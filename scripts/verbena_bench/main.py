@@ -23,6 +23,7 @@ GROUPS: dict[str, Callable[[Programs], list[Row]]] = {
     "steady": host_rows.steady,
     "rest": host_rows.rest,
     "round-trip": host_rows.round_trip,
+    "attached": host_rows.attached,
     "daemon": guest_rows.daemon,
     "guests": guest_rows.guests,
 }

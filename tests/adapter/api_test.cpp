@@ -1,5 +1,7 @@
 // verbena.h as a VMM sees it.
 
+#include <sched.h>
+
 #include <future>
 
 #include "tests/conformance/fixture.hpp"
@@ -207,6 +209,21 @@ TEST_CASE("the VMM's hooks see each thread, and the log says what was unsupporte
   CHECK_THAT(seen.log, Contains("tenant") && Contains("QP type 3 is not supported"));
 }
 
+TEST_CASE("a worker runs on the CPU that the VMM gave it") {
+  const int wanted = ::sched_getcpu();
+  cpu_set_t seen{};
+  const verbena_runtime_config hooks{
+      .opaque = &seen, .log = [](void* opaque, verbena_log_level, const char* line) {
+        if (std::strstr(line, "QP type 3"))
+          ::sched_getaffinity(0, sizeof(cpu_set_t), static_cast<cpu_set_t*>(opaque));
+      }};
+  const Runtime runtime = must(create_runtime({{"worker-cpus", std::to_string(wanted)}}, hooks));
+  const auto machine = must(Machine::boot(runtime.get(), {}));
+  CHECK_FALSE(must(Process::start(*machine->guest)).create_qp({.type = QpType{3}}));
+  CHECK(CPU_COUNT(&seen) == 1);
+  CHECK(CPU_ISSET(wanted, &seen));
+}
+
 TEST_CASE("two runtimes in one process share nothing") {
   const auto first = make_site(), second = make_site();
   Side a(*first, 0), b(*second, 1);
@@ -227,7 +244,9 @@ TEST_CASE_METHOD(BareDevice, "a device is destroyed while its peer writes to it"
   const auto to = must(Mr::create(*written.pd, {.length = mebibyte}));
   const auto sender = must(writer.create_qp()), receiver = must(written.create_qp());
   must(connect(*sender, *receiver, impatient));
-  sender->post(std::vector(63, write_wr(1, {from->sge(0, mebibyte)}, to->remote()).unsignalled()));
+  sender->post(write_wr(0, {from->sge(0, mebibyte)}, to->remote()));
+  sender->post(std::vector(62, write_wr(1, {from->sge(0, mebibyte)}, to->remote()).unsignalled()));
+  REQUIRE(must(writer.cq->wait()).status == 0);
 
   owner.reset();
   plugged = false;

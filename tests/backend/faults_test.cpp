@@ -94,7 +94,7 @@ TEST_CASE("the same datagrams are lost in each run, and their sender is not told
 TEST_CASE("a connection retries what is lost, until its retries are used up") {
   SECTION("some tries") {
     FaultyPair pair(Settings{{"fault-drop", "20%"}});
-    pair.start_afresh(QpType::rc, {.timeout = 12});
+    pair.start_afresh(QpType::rc, {.timeout = 16});
     pair.post_writes(30);
     for (std::uint64_t id = 0; id < 30; ++id) pair.a.expect(id);
     CHECK(pair.b.holds(0, pattern(30)));

@@ -92,6 +92,7 @@ TEST_CASE("a value that the guest could not live with is refused by name, and ch
       {"node-guid", "1122334455667788"},
       {"node-guid", "0000:0000:0000:0000"},
       {"allowed-addresses", "10.0.0.0/33"},
+      {"allowed-addresses", ""},
       {"name", "two\nlines"},
       {"backend", "carrier-pigeon"},
   }));

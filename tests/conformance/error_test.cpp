@@ -219,6 +219,7 @@ TEST_CASE("a send waits for a receive, and those behind it wait too") {
   pair.a.mr->write(0, pattern(8));
   pair.a.post(send_wr(1));
   pair.a.post(write_wr(2, {pair.a.sge(0, 8)}, pair.b.mr->remote()));
+  pair.a.expect_count(&verbena_stats::pending_sends, 2);
   if (backend_traits().own_responder) pair.a.expect_count(&verbena_stats::rnr_retries, 8);
   pair.a.expect_no_completion();
   pair.b.settle();
@@ -280,8 +281,9 @@ TEST_CASE("retries run out when the peer is gone") {
 
 TEST_CASE("a peer that connects late gets the retried request") {
   Pair pair;
-  must(connect(*pair.a.qp, pair.b.address(), pair.b.qp->number(), {.timeout = 15}));
+  must(connect(*pair.a.qp, pair.b.address(), pair.b.qp->number(), {.timeout = 17}));
   pair.a.post(write_wr(1, {}, {}));
+  pair.a.expect_count(&verbena_stats::pending_sends, 1);
   pair.a.settle();
   pair.b.settle();
   must(connect(*pair.b.qp, pair.a.address(), pair.a.qp->number()));

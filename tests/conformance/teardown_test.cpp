@@ -28,7 +28,7 @@ struct Flooded : Connected {
                    .qp = {.send_depth = flood_depth},
                    .mr = {.length = 2 * flood_length()}},
                   // To Linux rxe, 7 retries are without end.
-                  {.timeout = backend_traits().own_responder ? impatient.timeout : Link{}.timeout,
+                  {.timeout = backend_traits().own_responder ? impatient.timeout : std::uint8_t{14},
                    .retry_count = 6}) {
     static const Bytes payload = pattern(flood_length());
     a.mr->write(0, payload);

@@ -5,7 +5,7 @@ verbena_test(hostile SOURCES greed_test.cpp history_test.cpp rewrite_test.cpp
   LINKS verbena_flood verbena_fixture verbena_local_site)
 
 add_executable(bench_floods bench.cpp)
-target_link_libraries(bench_floods PRIVATE verbena_flood)
+target_link_libraries(bench_floods PRIVATE verbena_flood verbena_bench)
 
 foreach(target verbena_flood bench_floods)
   target_compile_options(${target} PRIVATE "SHELL:-O1")

@@ -1,13 +1,13 @@
 // A victim's latency and throughput while another guest on its worker floods. docs/security.md has
 // the method.
 
-#include <algorithm>
-
 #include "tests/hostile/flood.hpp"
+#include "tools/bench/results.hpp"
 
 namespace verbena::hostile {
 namespace {
 
+using bench::quantile;
 using driver::must;
 using Clock = std::chrono::steady_clock;
 
@@ -15,11 +15,6 @@ constexpr std::chrono::milliseconds sample_time{300};
 constexpr int rounds = 3;
 constexpr std::size_t stream_bytes = 65'536;
 constexpr std::size_t stream_depth = 32;
-
-double quantile(std::vector<double> samples, double share) {
-  std::sort(samples.begin(), samples.end());
-  return samples.at(static_cast<std::size_t>(share * static_cast<double>(samples.size() - 1)));
-}
 
 double microseconds_since(Clock::time_point start) {
   return std::chrono::duration<double, std::micro>(Clock::now() - start).count();

@@ -63,6 +63,15 @@ TEST_CASE("a path stays text in QEMU's arguments and in libvirt's XML") {
                                      Catch::Contains("<name>it&apos;s \"&lt;a&gt;&amp;</name>"));
 }
 
+TEST_CASE("a device on a real network is printed with a tap, and with its own MAC address") {
+  const Scratch folder;
+  const std::string printed =
+      output_of(folder, {"serve", "--socket", "a", "--backend", "roce", "--netdev", "br0", "--mac",
+                         "02:00:00:00:0a:01", "--print", GENERATE("qemu", "libvirt")});
+  CHECK_THAT(printed, Catch::Contains("tap0") && Catch::Contains("02:00:00:00:0a:01") &&
+                          !Catch::Contains("mcast") && !Catch::Contains("'default'"));
+}
+
 TEST_CASE("a socket is private unless its mode is set, and goes with the daemon") {
   const Scratch folder;
   folder.write("v.toml", "device = [{socket = 'a'}, {socket = 'b', socket-mode = '0660'}]");

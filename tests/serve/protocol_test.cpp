@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <sys/eventfd.h>
+#include <sys/wait.h>
 
 #include <csignal>
 
@@ -127,6 +128,7 @@ TEST_CASE_METHOD(TwoPorts, "messages are framed however the stream cuts them") {
   // The file is too short, so only the message that really gets it is refused.
   const UniqueFd file = memory_file(4096);
   daemon.signal(SIGSTOP);
+  REQUIRE(::waitpid(daemon.pid(), nullptr, WUNTRACED) == daemon.pid());
   vmm.send(RawVmm::message(dma_map, {32, 1, 0, 0, 0x10000, 0, 8192, 0}));
   vmm.send(RawVmm::message(dma_map, {32, 1, 0, 0, 0x20000, 0, 8192, 0}), {file.get()});
   daemon.signal(SIGCONT);

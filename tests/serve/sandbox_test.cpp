@@ -32,6 +32,12 @@ TEST_CASE("the sandbox refuses what a local device has no use for") {
   CHECK(error_when_confined([] { return ::open("/dev/null", O_RDONLY) >= 0; }) == 0);
   CHECK(error_when_confined([] { return ::socket(AF_INET, SOCK_STREAM, 0) >= 0; }) == EPERM);
   CHECK(error_when_confined([] { return ::kill(::getpid(), 0) == 0; }) == EPERM);
+  const auto set_on_socket = [](int command) {
+    return error_when_confined(
+        [=] { return ::fcntl(::socket(AF_UNIX, SOCK_STREAM, 0), command, 0) == 0; });
+  };
+  CHECK(set_on_socket(F_SETFL) == 0);
+  CHECK(set_on_socket(F_SETOWN) == EPERM);
 #ifndef VERBENA_SANITIZED  // whose own machinery needs these
   CHECK(error_when_confined([] { return ::open("/dev/null", O_WRONLY) >= 0; }) == EPERM);
   CHECK(error_when_confined([] { return ::fork() >= 0; }) == EPERM);

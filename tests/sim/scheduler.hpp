@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "actors/runtime/cell.hpp"
-#include "tests/sim/dice.hpp"
+#include "tools/driver/dice.hpp"
 
 namespace verbena::sim {
 

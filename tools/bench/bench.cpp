@@ -15,7 +15,7 @@ const std::map<std::string, void (*)(bench::Session&)>& bench_tests() {
       {"latency", bench::measure_latency},       {"bandwidth", bench::measure_bandwidth},
       {"active-qps", bench::measure_active_qps}, {"idle-qps", bench::measure_idle_qps},
       {"round-trip", bench::measure_round_trip}, {"rest", bench::measure_rest},
-      {"fairness", bench::measure_fairness}};
+      {"fairness", bench::measure_fairness},     {"attached", bench::measure_attached}};
   return tests;
 }
 
@@ -41,7 +41,8 @@ std::vector<std::string> bench_test_names() {
 int run_bench(const BenchOptions& options) {
   const std::vector<std::uint32_t> cpus = options.cpus.empty() ? allowed_cpus() : options.cpus;
   if (cpus.size() < 2 || cpus[0] == cpus[1]) {
-    return complain("bench needs two CPUs, since the guests poll while the worker runs");
+    return complain("bench needs two CPUs, since the guests poll while the worker runs",
+                    options.cpus.empty() ? exit_failure : exit_usage);
   }
   bench::Session session{options, {cpus[0], cpus[1], options.doorbells}};
   try {

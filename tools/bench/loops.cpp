@@ -1,27 +1,11 @@
 #include "tools/bench/loops.hpp"
 
-#include <optional>
-
 namespace verbena::bench {
 namespace {
 
 constexpr std::size_t longest_list = 32;
 constexpr std::size_t most_list_bytes = std::size_t{1} << 20;
 constexpr std::size_t lists_under_way = 8;
-
-/// Polls until `done`, and gives up on a device that has stopped.
-template <class Done>
-void spin_until(Done done) {
-  constexpr std::uint32_t polls_per_look = 1U << 20;
-  std::optional<Clock::time_point> first_look;
-  for (std::uint32_t polls = 1; !done(); ++polls) {
-    if (polls % polls_per_look != 0) continue;
-    if (!first_look) first_look = Clock::now();
-    if (Clock::now() - *first_look > driver::default_patience) {
-      throw std::runtime_error("a request never completed");
-    }
-  }
-}
 
 /// Where the pages of a buffer begin, whatever their order.
 std::byte* lowest_page(const driver::Mr& buffer) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 // The measured loops. Each runs for about `seconds`, and leaves nothing in flight.
 
 #include <functional>
@@ -7,6 +8,20 @@
 #include "tools/bench/rig.hpp"
 
 namespace verbena::bench {
+
+/// Polls until `done`, and gives up on a device that has stopped.
+template <class Done>
+void spin_until(Done done) {
+  constexpr std::uint32_t polls_per_look = 1U << 20;
+  std::optional<Clock::time_point> first_look;
+  for (std::uint32_t polls = 1; !done(); ++polls) {
+    if (polls % polls_per_look != 0) continue;
+    if (!first_look) first_look = Clock::now();
+    if (Clock::now() - *first_look > driver::default_patience) {
+      throw std::runtime_error("a request never completed");
+    }
+  }
+}
 
 /// Microseconds from each doorbell to its CQE, one request at a time. A send is timed to the
 /// receiver's CQE, and the guests take turns. `between` runs outside the timed span.

@@ -1,4 +1,4 @@
-// A trapped doorbell over vfio-user, beside a bare echo over a Unix socket.
+// Doorbells over vfio-user.
 
 #include <sys/socket.h>
 
@@ -55,20 +55,34 @@ double typical_trip_us(double seconds, Trip trip) {
   return quantile(times, 0.5);
 }
 
+/// A client of the first guest's device. The server's thread has the CPU of the thread that makes
+/// it.
+class Attachment {
+ public:
+  explicit Attachment(driver::Machine& machine)
+      : server_(machine.device.get(), Log(LogLevel::warning, {})) {
+    server_.serve(std::move(ends_[1]));
+    driver::must(client.agree_version());
+    machine.guest->forget_objects();  // the end of the connection resets the device
+  }
+
+ private:
+  std::array<UniqueFd, 2> ends_ = socket_pair();
+  vfio_user::Server server_;
+
+ public:
+  vfio_user::Client client{std::move(ends_[0])};
+};
+
 void measure_round_trip_from(Session& session, std::uint32_t server_cpu, const std::string& where) {
   const Rig rig(session.setup);
   const Channel channel(rig, {});
-  driver::Machine& machine = *rig.machines[0];
 
   move_this_thread_to(server_cpu);  // which the two threads below inherit
   const Echo echo;
-  auto ends = socket_pair();
-  vfio_user::Server server(machine.device.get(), Log(LogLevel::warning, {}));
-  server.serve(std::move(ends[1]));
+  Attachment attachment(*rig.machines[0]);
+  vfio_user::Client& client = attachment.client;
   move_this_thread_to(session.setup.guest_cpu);
-  vfio_user::Client client(std::move(ends[0]));
-  driver::must(client.agree_version());
-  machine.guest->forget_objects();  // the end of the connection resets the device
 
   // The first context has the second page. A poll doorbell ends in the server's thread, and a send
   // doorbell also makes the worker look at the QP's ring.
@@ -101,6 +115,40 @@ void measure_round_trip_from(Session& session, std::uint32_t server_cpu, const s
 void measure_round_trip(Session& session) {
   measure_round_trip_from(session, session.setup.guest_cpu, "guest-cpu");
   measure_round_trip_from(session, session.setup.worker_cpu, "worker-cpu");
+}
+
+void measure_attached(Session& session) {
+  const Rig rig(session.setup);
+  const Channel channel(rig, {});
+  driver::Qp& qp = *channel.connections[0][0];
+  const std::uint32_t value = abi::doorbell::qp_send | qp.handle();
+  const driver::SendWr write = channel.request(Opcode::write);
+  Attachment attachment(*rig.machines[0]);
+
+  const auto bar = driver::must(attachment.client.region(VERBENA_BAR_DOORBELLS));
+  const Mapping page =
+      bar.file ? driver::must(Mapping::of_file(bar.file.get(), page_size, page_size, true))
+               : Mapping();
+  const auto ring = [&] {
+    if (!bar.file)
+      return driver::must(attachment.client.write(VERBENA_BAR_DOORBELLS, page_size, 4, value));
+    std::atomic_ref(*reinterpret_cast<std::uint32_t*>(page.bytes().data()))
+        .store(value, std::memory_order_release);
+  };
+  const auto request = [&] {
+    qp.stage(write);
+    qp.send_ring().publish();
+    ring();
+    bool completed = false;
+    spin_until([&] {
+      channel.reap(0, [&](const abi::Cqe&) { completed = true; });
+      return completed;
+    });
+  };
+  const Subject subject{"attached", "write", "", channel.bytes, 1};
+  for (std::uint32_t round = 0; round < session.options.rounds; ++round) {
+    session.results.add(subject, "median_us", typical_trip_us(session.options.seconds, request));
+  }
 }
 
 }  // namespace verbena::bench

@@ -28,5 +28,7 @@ void measure_rest(Session& session);
 void measure_fairness(Session& session);
 /// A trapped doorbell over vfio-user beside a bare echo, with their threads on each CPU in turn.
 void measure_round_trip(Session& session);
+/// The time from a vfio-user client's doorbell to the CQE of a small write.
+void measure_attached(Session& session);
 
 }  // namespace verbena::bench

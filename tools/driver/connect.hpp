@@ -11,7 +11,7 @@ struct Link {
   std::uint8_t gid_index = 0;
   Mtu mtu = Mtu::bytes_1024;
   AccessFlags access = any_access;
-  std::uint8_t timeout = 14;  // 67 ms
+  std::uint8_t timeout = 16;  // 268 ms, so that the retries outlast a stall of a busy host
   std::uint8_t retry_count = 7;
   std::uint8_t rnr_retry = 7;      // without end
   std::uint8_t min_rnr_timer = 1;  // 10 µs

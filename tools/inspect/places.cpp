@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <functional>
 #include <vector>
 
 #include "messages/unix_socket.hpp"
@@ -97,6 +98,11 @@ Result<std::string> find_control_socket() {
       if (!is_abandoned(socket)) live.push_back(socket);
     }
   }
+  // The service's socket is not for every user, and must not hide that user's own daemon.
+  const auto is_open = [](const std::string& socket) {
+    return ::access(socket.c_str(), W_OK) == 0;
+  };
+  if (std::any_of(live.begin(), live.end(), is_open)) std::erase_if(live, std::not_fn(is_open));
   if (live.size() == 1) return live.front();
   if (live.empty()) {
     return failure("found no running daemon; if it has a control-socket setting, give that path");

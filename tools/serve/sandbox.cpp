@@ -28,7 +28,7 @@ std::vector<Needs> needs_of(const std::set<std::string>& backends) {
        {CAP_DAC_OVERRIDE},  // root's sockets and config file may be in a user's folder
        {AF_UNIX},
        // Descriptors, and the files of a reload.
-       "read readv write writev close dup fcntl lseek fstat newfstatat statx getcwd "
+       "read readv write writev close dup lseek fstat newfstatat statx getcwd "
        "unlink unlinkat chmod fchmodat "
        // Memory.
        "brk munmap mremap madvise memfd_create ftruncate "
@@ -39,7 +39,6 @@ std::vector<Needs> needs_of(const std::set<std::string>& backends) {
        "clock_gettime clock_nanosleep gettimeofday getrandom sysinfo "
        // Waiting.
        "poll ppoll epoll_create1 epoll_ctl epoll_wait epoll_pwait epoll_pwait2 eventfd2 "
-       "timerfd_create timerfd_settime "
        // Sockets.
        "bind listen accept4 connect shutdown getsockname getsockopt setsockopt "
        "sendto sendmsg recvfrom recvmsg "
@@ -140,6 +139,10 @@ Result<> Sandbox::filter_system_calls() const {
       filter.allow_if("socket", argument_is(0, family));
   }
   filter.allow_if("openat", argument_is(2, O_RDONLY, O_ACCMODE | O_CREAT | O_TRUNC));
+  // Not F_SETOWN, by which a descriptor signals any process.
+  for (const int command : {F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_ADD_SEALS}) {
+    filter.allow_if("fcntl", argument_is(1, command));
+  }
   filter.allow_if("mmap", argument_is(2, 0, PROT_EXEC));
   filter.allow_if("mprotect", argument_is(2, 0, PROT_EXEC));
   filter.allow_if("prctl", argument_is(0, PR_SET_NAME));

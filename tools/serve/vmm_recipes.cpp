@@ -1,27 +1,21 @@
 #include "tools/serve/vmm_recipes.hpp"
 
 #include <filesystem>
-#include <map>
+
+#include "tools/inspect/text.hpp"
 
 namespace verbena {
 namespace {
 
-std::string with_escapes(std::string_view text, const std::map<char, std::string_view>& escapes) {
-  std::string result;
-  for (const char letter : text) {
-    const auto escape = escapes.find(letter);
-    result += escape == escapes.end() ? std::string_view(&letter, 1) : escape->second;
-  }
-  return result;
-}
+using inspect::escaped;
 
 std::string shell_word(std::string_view text) {
-  return "'" + with_escapes(text, {{'\'', R"('\'')"}}) + "'";
+  return "'" + escaped(text, {{'\'', R"('\'')"}}) + "'";
 }
 
 /// For an attribute in single quotes.
 std::string xml_text(std::string_view text) {
-  return with_escapes(text, {{'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'\'', "&apos;"}});
+  return escaped(text, {{'&', "&amp;"}, {'<', "&lt;"}, {'>', "&gt;"}, {'\'', "&apos;"}});
 }
 
 /// Function 1 of slot 0x10; the guest's driver wants a vmxnet3 as function 0.
@@ -36,27 +30,49 @@ std::string device_argument(const ServedDevice& device) {
 /// Each guest needs its own, since its link-local GID follows from it. The same name always gives
 /// the same address.
 std::string mac_address(const ServedDevice& device) {
+  if (const auto& mac = device.settings.backend.mac)
+    return fmt::format("{:02x}", fmt::join(*mac, ":"));
   std::uint32_t hash = 2'166'136'261;  // FNV-1a
   for (const unsigned char letter : device.settings.name) hash = (hash ^ letter) * 16'777'619;
   return fmt::format("52:54:{:02x}:{:02x}:{:02x}:{:02x}", hash >> 24, hash >> 16 & 0xff,
                      hash >> 8 & 0xff, hash & 0xff);
 }
 
+/// On the other backends a guest's peers are on a real network, which its NIC must reach.
+bool needs_tap(const ServedDevice& device) {
+  return device.settings.backend.kind != BackendKind::local;
+}
+
+std::string_view tap_advice(const ServedDevice& device) {
+  return device.settings.backend.kind == BackendKind::verbs
+             ? "put your tap in place of tap0, and give the vmxnet3 the host NIC's MAC address"
+             : "put your tap in place of tap0";
+}
+
 }  // namespace
 
 std::string qemu_arguments(const ServedDevice& device) {
-  return fmt::format(R"(# {}
+  const bool tapped = needs_tap(device);
+  return fmt::format(R"(# {}{}
 -machine q35,memory-backend=ram \
 -object memory-backend-memfd,id=ram,size=2G,share=on \
--netdev socket,id=rdma,mcast=239.255.47.91:4790,localaddr=127.0.0.1 \
+-netdev {} \
 -device vmxnet3,netdev=rdma,mac={},addr=10.0,multifunction=on,romfile= \
 -device {}
 )",
-                     device.settings.name, mac_address(device),
-                     shell_word(device_argument(device)));
+                     device.settings.name, tapped ? fmt::format(": {}", tap_advice(device)) : "",
+                     tapped ? "tap,id=rdma,ifname=tap0,script=no,downscript=no"
+                            : "socket,id=rdma,mcast=239.255.47.91:4790,localaddr=127.0.0.1",
+                     mac_address(device), shell_word(device_argument(device)));
 }
 
 std::string libvirt_xml(const ServedDevice& device) {
+  const std::string interface =
+      needs_tap(device) ? fmt::format(
+                              "<interface type='ethernet'>\n      <!-- {} -->\n      <target "
+                              "dev='tap0' managed='no'/>",
+                              tap_advice(device))
+                        : "<interface type='network'>\n      <source network='default'/>";
   return fmt::format(R"(<domain type='kvm' xmlns:qemu='http://libvirt.org/schemas/domain/qemu/1.0'>
   <name>{}</name>
   <memoryBacking>
@@ -64,8 +80,7 @@ std::string libvirt_xml(const ServedDevice& device) {
     <access mode='shared'/>
   </memoryBacking>
   <devices>
-    <interface type='network'>
-      <source network='default'/>
+    {}
       <mac address='{}'/>
       <model type='vmxnet3'/>
       <address type='pci' bus='0x00' slot='0x10' function='0x0' multifunction='on'/>
@@ -77,7 +92,7 @@ std::string libvirt_xml(const ServedDevice& device) {
   </qemu:commandline>
 </domain>
 )",
-                     xml_text(device.settings.name), mac_address(device),
+                     xml_text(device.settings.name), interface, mac_address(device),
                      xml_text(device_argument(device)));
 }
 

@@ -1,5 +1,7 @@
 #include "tools/stress/island.hpp"
 
+#include "config/keys.hpp"
+
 namespace verbena::stress {
 namespace {
 
@@ -24,6 +26,14 @@ driver::MachineOptions options_for(const StressOptions& stress, unsigned island,
 }
 
 }  // namespace
+
+Result<> Island::check_settings(const StressOptions& options) {
+  DeviceSettings settings;
+  for (const auto& [key, value] : options_for(options, 0, 0).settings) {
+    VERBENA_TRY(apply_setting(settings, key, value));
+  }
+  return {};
+}
 
 Island::Island(verbena_runtime* runtime, const StressOptions& options, unsigned index,
                std::size_t connections)

@@ -10,6 +10,7 @@ namespace verbena::stress {
 /// Two devices, and the share of the connections that runs between them.
 class Island {
  public:
+  static Result<> check_settings(const StressOptions& options);
   Island(verbena_runtime* runtime, const StressOptions& options, unsigned index,
          std::size_t connections);
 

@@ -183,6 +183,9 @@ Report Run::finish() {
 }  // namespace stress
 
 int run_stress(const StressOptions& options) {
+  if (const Result<> valid = stress::Island::check_settings(options); !valid) {
+    return complain(valid.error().message, exit_usage);
+  }
   const std::int64_t descriptors = stress::open_descriptors();
   stress::Report report;
   try {

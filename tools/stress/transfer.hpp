@@ -3,8 +3,8 @@
 #include <chrono>
 #include <optional>
 
+#include "tools/driver/dice.hpp"
 #include "tools/stress/arena.hpp"
-#include "tools/stress/dice.hpp"
 
 namespace verbena::stress {
 

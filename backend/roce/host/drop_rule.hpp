@@ -1,7 +1,7 @@
 #pragma once
 
+#include "backend/netlink.hpp"
 #include "backend/roce/host/interface.hpp"
-#include "backend/roce/host/netlink.hpp"
 
 namespace verbena::roce {
 

@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "backend/netlink.hpp"
 #include "backend/roce/host/interface.hpp"
-#include "backend/roce/host/netlink.hpp"
 #include "messages/unique_fd.hpp"
 
 namespace verbena::roce {

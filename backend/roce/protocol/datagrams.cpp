@@ -21,14 +21,9 @@ void send_datagram(QpPort& qp, PacketSink& sink, std::uint32_t psn) {
 
 Intake accept_datagram(QpPort& qp, const ReceivedPacket& packet) {
   const Operation& operation = packet.operation;
-  const ReceiveSupply supply =
-      accepts_datagram(qp, packet.qkey, operation) ? claim_receive(qp) : ReceiveSupply::empty;
+  const ReceiveSupply supply = claim_for_datagram(qp, packet.qkey, operation);
   if (supply == ReceiveSupply::asked) return Intake::later;
-  if (supply == ReceiveSupply::empty ||
-      !check_receive_room(qp, network_header_size + operation.length)) {
-    ++qp.traffic().dropped;
-    return Intake::done;
-  }
+  if (supply == ReceiveSupply::empty) return Intake::done;
   qp.receives().front().buffer.write(network_header_size, packet.payload);
   finish_datagram(qp, operation, packet.path, packet.source);
   return Intake::done;

@@ -44,7 +44,8 @@ std::optional<Envelope> open_ipv4(Bytes ip) {
     return std::nullopt;
   }
   const auto mapped = [](const std::byte* address) {
-    Gid gid{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff}};
+    Gid gid;
+    std::memcpy(gid.bytes.data(), Gid::ipv4_prefix.data(), Gid::ipv4_prefix.size());
     std::memcpy(&gid.bytes[12], address, 4);
     return gid;
   };

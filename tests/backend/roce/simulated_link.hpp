@@ -22,7 +22,7 @@ class FakeQp final : public QpPort {
     Arrival arrival;
   };
 
-  FakeQp() : QpPort({spec_, settings, counts, sends_, receives_}) {}
+  FakeQp() { show({&spec_, &settings, &counts, &sends_, &receives_}); }
 
   void post(std::uint64_t id, const Operation& operation, std::size_t offset);
   void post_receive(std::uint64_t id, std::size_t offset, std::uint32_t length);

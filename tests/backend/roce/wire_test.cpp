@@ -108,7 +108,7 @@ TEST_CASE("under loss every byte arrives once and in order") {
 }
 
 TEST_CASE("a cut link gives retry-exceeded, and works again when it is mended") {
-  Connected pair;
+  Connected pair({}, {.timeout = 15});
   pair.expect_traffic();
   {
     const std::string end = GENERATE("wire0", "wire1");

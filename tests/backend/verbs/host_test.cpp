@@ -122,6 +122,20 @@ TEST_CASE("a DMA key pins only the memory around what is used", "[verbs]") {
   CHECK(pinned_bytes() <= before + 512 * kibibyte);
 }
 
+TEST_CASE("a receive gets its two windows however many others are in use", "[.][verbs-full]") {
+  constexpr std::size_t window = 256 * kibibyte, held = 1100;
+  const auto site = make_site();
+  const auto machine = site->boot(0, {.guest = {.ram_size = 512 * mebibyte}});
+  const Process kernel = must(Process::start(*machine->guest, 64, Privilege::kernel));
+  const auto qp = must(kernel.create_qp({.type = QpType::ud, .receive_depth = 2048}));
+  must(open_datagrams(*qp, test_qkey));
+  const auto dma = must(Mr::create_dma(*kernel.pd, {.length = (held + 2) * window}));
+  for (std::size_t i = 0; i < held; ++i) qp->post(ReceiveWr{i, {dma->sge(i * window, 64)}});
+  const std::uint64_t before = host_objects();
+  qp->post(ReceiveWr{held, {dma->sge(held * window, 64), dma->sge((held + 1) * window, 64)}});
+  CHECK(host_objects() == before + 2);
+}
+
 TEST_CASE("address handles are cached, within a bound, and freed", "[verbs]") {
   Pair pair;
   const std::uint64_t at_first = host_objects();

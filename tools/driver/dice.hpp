@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <random>
 
-namespace verbena::sim {
+namespace verbena {
 
 /// Seeded choices. It uses no standard distribution, since those vary with the library.
 class Dice {
@@ -23,4 +23,4 @@ class Dice {
   std::mt19937_64 engine_;
 };
 
-}  // namespace verbena::sim
+}  // namespace verbena

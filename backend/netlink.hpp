@@ -9,7 +9,7 @@
 
 #include "messages/result.hpp"
 
-namespace verbena::roce {
+namespace verbena {
 
 /// Sends the kernel a few small requests, and waits for its verdict.
 class Netlink {
@@ -54,4 +54,4 @@ class Nest {
   nlattr* start_;
 };
 
-}  // namespace verbena::roce
+}  // namespace verbena

@@ -1,6 +1,6 @@
-#include "backend/roce/host/netlink.hpp"
+#include "backend/netlink.hpp"
 
-namespace verbena::roce {
+namespace verbena {
 
 Result<Netlink> Netlink::open(int bus) {
   Socket socket(mnl_socket_open2(bus, SOCK_CLOEXEC), mnl_socket_close);
@@ -40,4 +40,4 @@ Result<> Netlink::commit(std::string_view what) {
   return {};
 }
 
-}  // namespace verbena::roce
+}  // namespace verbena
