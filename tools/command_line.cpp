@@ -173,7 +173,7 @@ void add_stress(CLI::App& app, int& status) {
       ->check(CLI::Range(0.0, 1e7));
   flags.add_option("--seed", options.seed, "Fixes each thread's choices");
   flags.add_option("--workers", options.workers, "Threads that run the devices")
-      ->check(CLI::Range(1, 256));
+      ->check(CLI::Range(1, 1024));
   flags.add_option("--threads", options.threads, "Threads that ring doorbells")
       ->check(CLI::Range(1, 256));
   flags.add_option("--backend", options.backend, "How traffic travels");
