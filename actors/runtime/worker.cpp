@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "messages/interfaces.hpp"
+#include "messages/thread.hpp"
 
 namespace verbena {
 namespace {
@@ -24,12 +25,6 @@ constexpr Duration greedy_spin = 2us;
 constexpr int looks_per_wait = 16;
 
 constinit thread_local Worker* current_worker = nullptr;
-
-void relax_cpu() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#endif
-}
 
 }  // namespace
 

@@ -5,6 +5,7 @@
 
 #include <functional>
 
+#include "messages/thread.hpp"
 #include "tools/bench/rig.hpp"
 
 namespace verbena::bench {
@@ -15,6 +16,7 @@ void spin_until(Done done) {
   constexpr std::uint32_t polls_per_look = 1U << 20;
   std::optional<Clock::time_point> first_look;
   for (std::uint32_t polls = 1; !done(); ++polls) {
+    relax_cpu();  // the worker may be on the other thread of this core
     if (polls % polls_per_look != 0) continue;
     if (!first_look) first_look = Clock::now();
     if (Clock::now() - *first_look > driver::default_patience) {
