@@ -115,11 +115,15 @@ void Scenario::connect(Connection& connection) {
 
 void Scenario::open(End& end) {
   end.area->lend_to_peer();
+  // A peer that was not reset may retry a request whose key has gone, which fails the QP in RTR.
+  const bool is_under_fire = !end.peer->sends.empty();
   const Result<> opened =
       end.connection->type == QpType::rc
           ? driver::connect(*end.qp, {end.peer->node->gid}, end.peer->number, quick_link)
           : driver::open_datagrams(*end.qp, scenario_qkey);
-  require(opened || end.node->damaged, "a sound QP cannot be connected");
+  require(opened || end.node->damaged ||
+              (is_under_fire && must(end.qp->query()).state == raw(QpState::error)),
+          "a sound QP cannot be connected");
   end.open = opened.has_value();
 }
 
