@@ -16,9 +16,9 @@ constexpr std::uint64_t next_use = std::uint64_t{1} << 32;
 }  // namespace
 
 void FaultyTransport::modified(QpFields changed, Reply<Result<>> reply) {
-  if (qp_.attributes().state == QpState::reset && requests_ > 0) {
-    place_ += next_use;
-    requests_ = 0;
+  if (qp_.attributes().state == QpState::reset) {
+    show_sends(released_);
+    if (std::exchange(requests_, 0) > 0) place_ += next_use;
   }
   inner_->modified(changed, std::move(reply));
 }
@@ -32,15 +32,17 @@ void FaultyTransport::stop(Stop what, const Fence& fence) {
   inner_->stop(what, fence);
   released_.clear();
   held_.reset();
+  // A NIC may yet finish sends that it was given. Nothing new starts before RESET.
+  if (what == Stop::all) show_sends(qp_.sends());
 }
 
 void FaultyTransport::complete_sends(std::size_t count) {
-  for (std::size_t i = 0; i < count; ++i) released_.pop_front();
+  for (std::size_t i = 0; i < count && !released_.empty(); ++i) released_.pop_front();
   qp_.complete_sends(count);
 }
 
 void FaultyTransport::fail_send(Fault fault) {
-  released_.pop_front();
+  if (!released_.empty()) released_.pop_front();
   qp_.fail_send(fault);
 }
 

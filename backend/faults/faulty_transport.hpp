@@ -16,7 +16,7 @@ class FaultyTransport final : public Transport, private QpPort {
   FaultyTransport(QpPort& qp, Backend& backend, const FaultSettings& settings, std::uint64_t place,
                   std::shared_ptr<void> presence)
       : qp_(qp), settings_(settings), place_(place), presence_(std::move(presence)) {
-    show({&qp.spec(), &qp.attributes(), &qp.traffic(), &released_, &qp.receives()});
+    show_sends(released_);
     inner_ = backend.make_transport(*this);
   }
 
@@ -49,6 +49,10 @@ class FaultyTransport final : public Transport, private QpPort {
   void pass(Message&& message) {
     inner_->on(std::forward<Message>(message));
     release();
+  }
+
+  void show_sends(const Fifo<SendRequest>& sends) {
+    show({&qp_.spec(), &qp_.attributes(), &qp_.traffic(), &sends, &qp_.receives()});
   }
 
   void release();

@@ -1,4 +1,5 @@
-add_library(verbena_roce_support STATIC roce/frames.cpp roce/network.cpp roce/second_process.cpp)
+add_library(verbena_roce_support STATIC
+  fake_qp.cpp roce/frames.cpp roce/network.cpp roce/second_process.cpp)
 target_link_libraries(verbena_roce_support PUBLIC verbena_fixture verbena_backend)
 target_precompile_headers(verbena_roce_support REUSE_FROM verbena_test_precompiled)
 
@@ -20,7 +21,8 @@ set_source_files_properties(roce/wire_test.cpp PROPERTIES
 add_library(verbena_fault_cases OBJECT faults_test.cpp)
 target_link_libraries(verbena_fault_cases PUBLIC verbena_fixture verbena_backend)
 target_precompile_headers(verbena_fault_cases REUSE_FROM verbena_test_precompiled)
-verbena_test(faults LINKS verbena_fault_cases verbena_local_site)
+verbena_test(faults SOURCES faulty_transport_test.cpp
+  LINKS verbena_fault_cases verbena_local_site verbena_roce_support)
 verbena_test(faults_roce LINKS verbena_fault_cases verbena_roce_site verbena_roce_support)
 add_subdirectory(verbs)
 

@@ -17,14 +17,6 @@ std::size_t network_size(const Flow& flow) {
 
 }  // namespace
 
-Buffer buffer_over(std::span<std::byte> bytes) {
-  Buffer buffer;
-  if (bytes.empty()) return buffer;
-  buffer.append(std::make_shared<Region>(std::vector<Region::Run>{{bytes.data(), bytes.size()}}), 0,
-                static_cast<std::uint32_t>(bytes.size()), {});
-  return buffer;
-}
-
 Flow flow_between(unsigned from, unsigned to, bool over_ipv4) {
   const auto gid = [&](unsigned index) {
     return *Gid::parse(fmt::format("{}{}", over_ipv4 ? "10.0.0." : "fd00::", index + 1));

@@ -5,13 +5,11 @@
 #include <vector>
 
 #include "backend/roce/wire/frame_batch.hpp"
+#include "tests/backend/fake_qp.hpp"
 
 namespace verbena::roce_test {
 
 using Frame = std::vector<std::byte>;
-
-/// A buffer over `bytes`, which must outlive it.
-Buffer buffer_over(std::span<std::byte> bytes);
 
 /// From guest `from` to guest `to`, with the addresses that `on_wire` gives them.
 roce::Flow flow_between(unsigned from, unsigned to, bool over_ipv4 = true);

@@ -1,0 +1,69 @@
+#include "backend/faults/faulty_transport.hpp"
+
+#include <catch2/catch.hpp>
+
+#include "tests/backend/fake_qp.hpp"
+
+namespace verbena {
+namespace {
+
+/// An actor's place where no time passes and no message arrives.
+struct StillActor final : Self {
+  void accept(Letter& /*letter*/) override { FAIL("a message was posted"); }
+  WorkerId worker() const override { return {}; }
+  TimePoint now() const override { return {}; }
+  void wake_at(TimePoint /*time*/) override {}
+  void resume_later() override {}
+  bool alone() const override { return true; }
+  Watch watch(int /*fd*/, std::uint32_t /*events*/) override { return {}; }
+  void fence_workers(const Fence& /*fence*/) override {}
+  void quit() override {}
+  ActorReport report() const override { return {}; }
+};
+
+/// Leaves it to the test to act as the transport, on `port`.
+struct HandBackend final : Backend {
+  struct Idle final : Transport {
+    void modified(QpFields /*changed*/, Reply<Result<>> /*reply*/) override {}
+    void sends_posted() override {}
+    void receives_posted() override {}
+    void stop(Stop /*what*/, const Fence& /*fence*/) override {}
+    TransportStatus status() const override { return {}; }
+  };
+
+  void start(Self& /*self*/, DeviceView /*view*/) override {}
+  std::unique_ptr<Transport> make_transport(QpPort& qp) override {
+    port = &qp;
+    return std::make_unique<Idle>();
+  }
+
+  QpPort* port = nullptr;
+};
+
+TEST_CASE("with faults on, a send that a NIC finishes while its QP stops still succeeds") {
+  StillActor actor;
+  FakeQp qp;
+  qp.actor = &actor;
+  qp.settings.state = QpState::rts;
+  HandBackend backend;
+  const FaultSettings settings{.spared = 2, .delay = 1};
+  FaultyTransport transport(qp, backend, settings, 0, {});
+  for (std::uint64_t id = 0; id < 3; ++id) qp.post(id, {.opcode = Opcode::send}, 0);
+  transport.sends_posted();
+  REQUIRE(backend.port->sends().size() == 2);
+
+  qp.settings.state = QpState::error;
+  transport.stop(Stop::all, {});
+  REQUIRE_FALSE(backend.port->sends().empty());
+  CHECK(backend.port->sends().front().wr_id == 0);
+  backend.port->complete_sends(1);
+  CHECK(qp.completed == std::vector<std::uint64_t>{0});
+
+  // In the QP's next use, a send waits for its fate again.
+  qp.settings.state = QpState::reset;
+  transport.modified({}, {});
+  CHECK(backend.port->sends().empty());
+}
+
+}  // namespace
+}  // namespace verbena
