@@ -1,5 +1,5 @@
 add_library(verbena_roce_support STATIC
-  fake_qp.cpp roce/frames.cpp roce/network.cpp roce/second_process.cpp)
+  buffer_over.cpp fake_qp.cpp roce/frames.cpp roce/network.cpp roce/second_process.cpp)
 target_link_libraries(verbena_roce_support PUBLIC verbena_fixture verbena_backend)
 target_precompile_headers(verbena_roce_support REUSE_FROM verbena_test_precompiled)
 

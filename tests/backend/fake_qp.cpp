@@ -2,14 +2,6 @@
 
 namespace verbena {
 
-Buffer buffer_over(std::span<std::byte> bytes) {
-  Buffer buffer;
-  if (bytes.empty()) return buffer;
-  buffer.append(std::make_shared<Region>(std::vector<Region::Run>{{bytes.data(), bytes.size()}}), 0,
-                static_cast<std::uint32_t>(bytes.size()), {});
-  return buffer;
-}
-
 Buffer FakeQp::range(std::size_t offset, std::uint32_t length) const {
   Buffer buffer;
   if (length > 0) buffer.append(region_, offset, length, {});

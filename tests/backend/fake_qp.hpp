@@ -1,15 +1,12 @@
 #pragma once
 
-#include <span>
 #include <stdexcept>
 #include <vector>
 
 #include "backend/transport.hpp"
+#include "tests/backend/buffer_over.hpp"
 
 namespace verbena {
-
-/// A buffer over `bytes`, which must outlive it.
-Buffer buffer_over(std::span<std::byte> bytes);
 
 inline constexpr MemoryKey test_key{0x4200};
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/roce/wire/frame_batch.hpp"
-#include "tests/backend/fake_qp.hpp"
+#include "tests/backend/buffer_over.hpp"
 
 namespace verbena::roce_test {
 

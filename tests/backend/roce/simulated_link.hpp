@@ -8,6 +8,7 @@
 
 #include "backend/roce/protocol/rc_requester.hpp"
 #include "backend/roce/protocol/rc_responder.hpp"
+#include "tests/backend/fake_qp.hpp"
 #include "tests/backend/roce/frames.hpp"
 
 namespace verbena::roce_test {

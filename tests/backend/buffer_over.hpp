@@ -1,0 +1,12 @@
+#pragma once
+
+#include <span>
+
+#include "messages/buffer.hpp"
+
+namespace verbena {
+
+/// A buffer over `bytes`, which must outlive it.
+Buffer buffer_over(std::span<std::byte> bytes);
+
+}  // namespace verbena
