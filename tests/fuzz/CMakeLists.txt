@@ -1,7 +1,7 @@
 # Any build has the objects, for the linter. The program needs libFuzzer: see scripts/fuzz.
 add_library(verbena_fuzz_targets OBJECT EXCLUDE_FROM_ALL
   commands.cpp main.cpp mux.cpp roce.cpp tenant.cpp vfio_user.cpp wqes.cpp
-  ../backend/roce/frames.cpp)
+  ../backend/buffer_over.cpp ../backend/roce/frames.cpp)
 target_link_libraries(verbena_fuzz_targets
   PUBLIC verbena_simulator verbena_vfio_user verbena_mux)
 
