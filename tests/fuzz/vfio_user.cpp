@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/vfio.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 
 #include "adapter/vfio_user/framer.hpp"
 #include "adapter/vfio_user/session.hpp"
@@ -105,9 +106,13 @@ void converse(Input& input) {
   }
 }
 
+/// Pipes do not count: UBSan opens one for a moment, on any thread, to probe memory.
 int open_descriptors() {
   int count = 0;
-  for (int fd = 0; fd < 64; ++fd) count += ::fcntl(fd, F_GETFD) != -1 ? 1 : 0;
+  for (int fd = 0; fd < 64; ++fd) {
+    struct stat status {};
+    if (::fstat(fd, &status) == 0 && !S_ISFIFO(status.st_mode)) ++count;
+  }
   return count;
 }
 

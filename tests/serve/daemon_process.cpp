@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <catch2/catch.hpp>
@@ -112,7 +113,12 @@ std::uint64_t Verbena::count(std::string_view device, std::string_view name) {
 }
 
 std::size_t Verbena::descriptors() const {
-  return std::distance(std::filesystem::directory_iterator(fmt::format("/proc/{}/fd", pid_)), {});
+  std::size_t count = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(fmt::format("/proc/{}/fd", pid_))) {
+    struct stat status {};
+    if (::stat(entry.path().c_str(), &status) == 0 && !S_ISFIFO(status.st_mode)) ++count;
+  }
+  return count;
 }
 
 }  // namespace verbena::test
