@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <linux/vfio.h>
 #include <sys/eventfd.h>
-#include <sys/stat.h>
 
 #include "adapter/vfio_user/framer.hpp"
 #include "adapter/vfio_user/session.hpp"
 #include "tests/fuzz/input.hpp"
+#include "tests/open_descriptors.hpp"
 #include "tests/sim/violation.hpp"
 #include "tools/driver/host.hpp"
 
@@ -106,23 +106,13 @@ void converse(Input& input) {
   }
 }
 
-/// Pipes do not count: UBSan opens one for a moment, on any thread, to probe memory.
-int open_descriptors() {
-  int count = 0;
-  for (int fd = 0; fd < 64; ++fd) {
-    struct stat status {};
-    if (::fstat(fd, &status) == 0 && !S_ISFIFO(status.st_mode)) ++count;
-  }
-  return count;
-}
-
 }  // namespace
 
 void fuzz_vfio_user(Input& input) {
   shared_device();
-  const int before = open_descriptors();
+  const std::size_t before = test::open_descriptors(::getpid());
   converse(input);
-  require(open_descriptors() == before, "a descriptor has leaked");
+  require(test::open_descriptors(::getpid()) == before, "a descriptor has leaked");
 }
 
 }  // namespace verbena::fuzz

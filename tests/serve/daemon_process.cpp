@@ -4,12 +4,13 @@
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <catch2/catch.hpp>
 #include <csignal>
 #include <fstream>
+
+#include "tests/open_descriptors.hpp"
 
 namespace verbena::test {
 
@@ -112,13 +113,6 @@ std::uint64_t Verbena::count(std::string_view device, std::string_view name) {
   return std::stoull(line.substr(line.find(label) + label.size()));
 }
 
-std::size_t Verbena::descriptors() const {
-  std::size_t count = 0;
-  for (const auto& entry : std::filesystem::directory_iterator(fmt::format("/proc/{}/fd", pid_))) {
-    struct stat status {};
-    if (::stat(entry.path().c_str(), &status) == 0 && !S_ISFIFO(status.st_mode)) ++count;
-  }
-  return count;
-}
+std::size_t Verbena::descriptors() const { return open_descriptors(pid_); }
 
 }  // namespace verbena::test

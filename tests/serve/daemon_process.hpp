@@ -60,7 +60,7 @@ class Verbena {
   std::string next_event(std::string_view name, std::string_view device = {});
   /// Asks for the counts, and gives one of them.
   std::uint64_t count(std::string_view device, std::string_view name);
-  /// How many descriptors it has open, but for pipes, which UBSan opens to probe memory.
+  /// How many descriptors it has open.
   std::size_t descriptors() const;
 
   Lines output, log;
