@@ -20,7 +20,6 @@ KERNEL_ARGUMENTS = (
     "no_timer_check tsc=reliable nowatchdog rcupdate.rcu_cpu_stall_suppress=1",
     # These cost emulated time, and do nothing for a throwaway guest.
     "mitigations=off cryptomgr.notests init_on_alloc=0 audit=0 lsm=capability",
-    "initcall_blacklist=tracer_init_tracefs,trace_eval_init,init_kprobe_trace",
 )
 
 

@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from .backends import BACKENDS
-from .settings import KERNELS, MAX_GUESTS, MODELS, Settings, Table
+from .settings import MAX_GUESTS, MODELS, Settings, Table
+from .setup import choice
 
 EXAMPLE = """\
 example:
@@ -60,6 +61,8 @@ def parse(arguments: list[str]) -> Options:
         accelerator=given.accel,
         is_pinned=given.pin,
         kernel=given.kernel,
+        module_folders=tuple(given.build_module),
+        archive=choice.archive_of(given),
         share=given.share,
         logs=given.logs,
         verbena=given.verbena,
@@ -89,7 +92,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--backend", choices=BACKENDS, default="local", help="the devices' backend (local)")
     add("--model", choices=MODELS, help="the card that the guests see (pvrdma)")
     add("--doorbells", choices=("trap", "poll"), help="how guests ring (trap; poll for mlx5)")
-    add("--kernel", choices=KERNELS, help="the Debian release of the guests' kernel (this one)")
     add("--timeout", type=_seconds, default=600, metavar="S", help="time for the commands (600)")
     add("--memory", type=_mebibytes, default=1024, metavar="SIZE", help="as 512M or 2G (1G)")
     add("--cpus", type=_count, default=1, metavar="N", help="vCPUs of each guest (1)")
@@ -99,6 +101,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--logs", type=_path, metavar="DIR", help="keep the kernel, QEMU and daemon logs here")
     add("--verbena", type=_path, metavar="PATH", help="the verbena program to use")
     add("--prepare", action="store_true", help="only do the set-up of first use")
+    choice.add_options(parser)
     repeatable = parser.add_argument_group("options that can be repeated")
     many = partial(repeatable.add_argument, action="append", default=[])
     many("--rxe", type=_count, metavar="N", help="guest N has Linux rxe in place of Verbena")

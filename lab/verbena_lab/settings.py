@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .setup.archive import Archive
+
 Table = dict[str, object]
 
 MAX_GUESTS = 250
 MODELS = ("pvrdma", "mlx5")
-KERNELS = ("bookworm", "trixie")
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,10 @@ class Settings:
     cpus: int = 1
     accelerator: str = "tcg"
     is_pinned: bool = False
-    # The Debian release whose kernel the guests run; None for this machine's.
+    # A suite of Debian's, or the absolute path of a build tree; None for this machine's release.
     kernel: str | None = None
+    module_folders: tuple[Path, ...] = ()
+    archive: Archive = field(default_factory=Archive)
     share: Path | None = None
     logs: Path | None = None
     verbena: Path | None = None
@@ -71,10 +74,10 @@ class Settings:
         return [Identity(n, n in self.rxe, self._model_of(f"guest{n}")) for n in numbers]
 
     @property
-    def needs_pvrdma_driver(self) -> bool:
+    def drivers(self) -> set[str]:
         """With no guests, as for --prepare, the answer is that for a first one."""
         guests = self.identities or [Identity(1, model=self._model_of("guest1"))]
-        return any(guest.driver == "vmw_pvrdma" for guest in guests)
+        return {guest.driver for guest in guests}
 
     def _model_of(self, name: str) -> str:
         table = self.device | self.device_of.get(name, {})

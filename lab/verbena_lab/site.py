@@ -11,8 +11,9 @@ from pathlib import Path
 from . import host
 from .process import Process
 from .settings import Settings
+from .setup.choice import guest_kernel
 from .setup.initramfs import initramfs
-from .setup.kernel import Kernel, guest_kernel
+from .setup.kernel import Kernel
 from .setup.packages import package_layer
 from .setup.qemu import qemu_command
 
@@ -42,9 +43,13 @@ class SerialLine:
 
 def prepare(settings: Settings) -> BootFiles:
     """Finds the boot files in the cache, making those that are missing."""
-    kernel = guest_kernel(settings.kernel, settings.needs_pvrdma_driver)
-    packages = package_layer(settings.packages) if settings.packages else None
-    return BootFiles(qemu_command(), kernel, initramfs(kernel, GUEST_SCRIPTS / "init"), packages)
+    archive = settings.archive
+    kernel = guest_kernel(archive, settings.kernel, settings.drivers)
+    for folder in settings.module_folders:
+        kernel.build_modules(folder)
+    packages = package_layer(archive, settings.packages) if settings.packages else None
+    first_files = initramfs(archive, kernel, GUEST_SCRIPTS / "init")
+    return BootFiles(qemu_command(archive), kernel, first_files, packages)
 
 
 class Site:

@@ -1,4 +1,4 @@
-"""Debian packages, fetched and unpacked without root and without installing them."""
+"""Packages, fetched and unpacked without root and without installing them."""
 
 import re
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from pathlib import Path
 from .. import host
 from ..errors import LabError
 
-KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 UNPACK = 'dpkg-deb --fsys-tarfile "$1" | tar -x --keep-directory-symlink -C "$2"'
 
 
@@ -15,24 +14,12 @@ UNPACK = 'dpkg-deb --fsys-tarfile "$1" | tar -x --keep-directory-symlink -C "$2"
 class Source:
     mirror: str
     suite: str
-    is_security: bool = False
+    keyring: Path
+    component: str = "main"
 
-
-def system_sources() -> list[Source]:
-    """The Debian archives that this machine's apt uses."""
-    listing = host.run(
-        host.program("apt-get", "apt"),
-        "indextargets",
-        "--format=$(LABEL) $(REPO_URI) $(RELEASE)",
-        "Origin: Debian",
-        "Identifier: Packages",
-        "Component: main",
-    )
-    rows = (line.rsplit(" ", 2) for line in sorted(set(listing.splitlines())))
-    sources = [Source(mirror, suite, "Security" in label) for label, mirror, suite in rows]
-    if all(source.is_security for source in sources):
-        raise LabError("apt knows no Debian mirror: run apt-get update as root first")
-    return sources
+    @property
+    def line(self) -> str:
+        return f"deb [signed-by={self.keyring}] {self.mirror} {self.suite} {self.component}\n"
 
 
 def merge_usr(root: Path) -> None:
@@ -45,17 +32,21 @@ def merge_usr(root: Path) -> None:
 class Apt:
     """An apt with state of its own. It keeps the system's settings, such as proxies."""
 
-    def __init__(self, folder: Path, sources: list[Source], status: Path | None = None) -> None:
-        """`status` is dpkg's list of what counts as installed; by default nothing does."""
+    def __init__(
+        self, folder: Path, sources: list[Source], preferred: str = "", status: Path | None = None
+    ) -> None:
+        """`preferred` is a suite whose versions go first.
+
+        `status` is dpkg's list of what counts as installed; by default nothing does.
+        """
         self._archives = folder / "archives"
         for made in (self._archives / "partial", folder / "lists/partial", folder / "none"):
             made.mkdir(parents=True)
         (folder / "status").write_bytes(status.read_bytes() if status else b"")
-        (folder / "sources.list").write_text(
-            "".join(f"deb [signed-by={KEYRING}] {s.mirror} {s.suite} main\n" for s in sources)
-        )
+        (folder / "sources.list").write_text("".join(source.line for source in sources))
         settings = {
             "Dir::State": folder,
+            "Dir::State::lists": folder / "lists",
             "Dir::State::status": folder / "status",
             "Dir::Cache": folder,
             "Dir::Etc::SourceList": folder / "sources.list",
@@ -63,10 +54,13 @@ class Apt:
             "Dir::Etc::Preferences": folder / "preferences",
             "Dir::Etc::PreferencesParts": folder / "none",
             "Dir::Cache::pkgcache": folder / "packages.bin",
-            "APT::Default-Release": "",
+            "APT::Default-Release": preferred,
             "APT::Install-Recommends": "false",
             "Acquire::Languages": "none",
             "Acquire::Retries": "3",
+            # Signatures are checked, whatever the system's apt lets pass.
+            "Acquire::AllowInsecureRepositories": "false",
+            "APT::Get::AllowUnauthenticated": "false",
         }
         # The system's hooks belong to the system's own lists and archives.
         hooks = ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success")
@@ -75,29 +69,42 @@ class Apt:
             "".join(f"#clear APT::Update::{hook};\n" for hook in hooks)
             + "".join(f'{key} "{value}";\n' for key, value in settings.items())
         )
-        self._run("apt-get", "update", "--error-on=any")
+        self._run("cannot use the mirror", "apt-get", "update", "--error-on=any")
 
     def dependencies(self, package: str) -> list[str]:
-        return re.findall(r"Depends: (\S+)", self._run("apt-cache", "depends", package))
+        listing = self._run(f"the mirror has no {package}", "apt-cache", "depends", package)
+        return re.findall(r"Depends: (\S+)", listing)
 
-    def version(self, package: str) -> str:
-        record = self._run("apt-cache", "show", "--no-all-versions", package)
-        return str(re.findall(r"^Version: (\S+)", record, re.MULTILINE)[0])
+    def exactly(self, package: str) -> str:
+        """The package as NAME=VERSION."""
+        what = f"the mirror has no {package}"
+        record = self._run(what, "apt-cache", "show", "--no-all-versions", package)
+        return f"{package}={re.findall(r'(?m)^Version: (.+)', record)[0]}"
+
+    def with_dependencies(self, packages: list[str]) -> list[str]:
+        """The packages and what they need beyond the installed ones, each as NAME=VERSION."""
+        command = ("apt-get", "install", "--simulate", "--reinstall", "--", *packages)
+        plan = self._run(f"cannot fetch {', '.join(packages)}", *command)
+        steps = re.findall(r"(?m)^Inst (\S+) (?:\[\S+\] )?\((\S+)", plan)
+        return sorted(f"{name}={version}" for name, version in steps)
 
     def unpack(self, packages: list[str], target: Path) -> None:
-        """Unpacks just these packages."""
-        self._run("apt-get", "download", *packages)
-        self._unpack_archives(target)
-
-    def unpack_with_dependencies(self, packages: list[str], target: Path, suite: str = "") -> None:
-        options = ("--download-only", "--reinstall", "--yes", f"--target-release={suite}")
-        self._run("apt-get", "install", *options, "--", *packages)
-        self._unpack_archives(target)
-
-    def _unpack_archives(self, target: Path) -> None:
+        self._run("cannot use the mirror", "apt-get", "download", "--", *packages)
         for archive in sorted(self._archives.glob("*.deb")):
             host.run("bash", "-o", "pipefail", "-c", UNPACK, "unpack", archive, target)
             archive.unlink()
 
-    def _run(self, tool: str, *arguments: str) -> str:
-        return host.run(tool, "-c", self._config, *arguments, cwd=self._archives)
+    def _run(self, failure: str, tool: str, *arguments: str) -> str:
+        program = host.program(tool, "apt")
+        try:
+            return host.run(program, "-c", self._config, *arguments, cwd=self._archives)
+        except LabError as error:
+            raise LabError(f"{failure}: {_cause(str(error))}") from None
+
+
+def _cause(said: str) -> str:
+    """The one line of apt's many that tells the most."""
+    for pattern in (r"W: (\w+ error: .*)", r"(\S+ : (?:Pre)?Depends: .*)", r"E: (.*)"):
+        if match := re.search(pattern, said):
+            return " ".join(match[1].split())
+    return " ".join(said.split())

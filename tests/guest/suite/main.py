@@ -7,7 +7,8 @@ from pathlib import Path
 from verbena_lab.backends import BACKENDS
 from verbena_lab.main import exit_on_signals
 from verbena_lab.options import assignment, setting_value
-from verbena_lab.settings import KERNELS, MODELS, Settings
+from verbena_lab.settings import MODELS, Settings
+from verbena_lab.setup.choice import kernel_name
 
 from .case import Case, Group
 from .cases import GROUPS
@@ -70,7 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--verbose", action="store_true", help="print the output of cases that pass, too")
     add("--backend", choices=BACKENDS, default="local")
     add("--model", choices=MODELS, default=MODELS[0])
-    add("--kernel", choices=KERNELS, help="as for lab/run")
+    add("--kernel", type=kernel_name, metavar="SUITE|DIR", help="as for lab/run")
     add("--build", type=Path, default=ROOT / "build", metavar="DIR", help="the programs' folder")
     add("--timeout", type=float, default=300, metavar="S", help="time for each step (300)")
     add("--logs", type=Path, metavar="DIR", help="keep each group's logs here")

@@ -14,7 +14,8 @@ from xml.etree import ElementTree
 
 from verbena_lab import host
 from verbena_lab.job import Job
-from verbena_lab.settings import Settings
+from verbena_lab.setup.archive import Archive
+from verbena_lab.setup.qemu import qemu_command
 from verbena_lab.site import prepare
 
 from ..case import Case
@@ -98,10 +99,9 @@ def _bus_master_off(session: Session) -> None:
 def _kexec(session: Session) -> None:
     """PVRDMA's driver has no shutdown hook: until the next probe, only Bus Master stops writes."""
     guest, files = session.guest(1), prepare(session.setup.settings)
-    image = files.kernel.root / f"boot/vmlinuz-{files.kernel.release}"
     session.run(
         1,
-        shlex.join(["kexec", "--load", str(image), f"--initrd={files.initramfs}"])
+        shlex.join(["kexec", "--load", str(files.kernel.bzimage), f"--initrd={files.initramfs}"])
         + " --reuse-cmdline",
     )
     _, writer = _write_into_first_guest(session)
@@ -134,7 +134,7 @@ def _ask_qemu(arguments: list[str], *commands: dict[str, object]) -> list[dict[s
     script = [{"execute": "qmp_capabilities"}, *commands, {"execute": "quit"}]
     output = host.run(
         *("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"),
-        *prepare(Settings(guests=0)).qemu,
+        *qemu_command(Archive()),
         *("-S", "-nodefaults", "-display", "none", "-qmp", "stdio", *arguments),
         stdin="".join(f"{json.dumps(command)}\n" for command in script),
     )
