@@ -53,6 +53,7 @@ def tree_kernel(tree: Path, drivers: Iterable[str]) -> Kernel:
     def lay_out(entry: Path, _scratch: Path) -> None:
         folder = entry / "lib/modules" / _read(tree / RELEASE).strip()
         links = {entry / "image": image, entry / "bzImage": tree / BZIMAGE, folder / "build": tree}
+        links |= {entry / "symbols": tree / "vmlinux"}
         links |= {folder / name: tree / name for name in BUILTIN_LISTS}
         links |= {folder / "kernel" / module: tree / module for module in modules}
         for link, target in links.items():

@@ -22,6 +22,12 @@ class Kernel:
         return self.root / "bzImage"
 
     @property
+    def symbols(self) -> Path | None:
+        """The file for gdb. Only a build tree has one: Debian's images are stripped."""
+        link = self.root / "symbols"
+        return link.resolve() if link.is_file() else None
+
+    @property
     def modules(self) -> Path:
         return next((self.root / "lib/modules").iterdir())
 
