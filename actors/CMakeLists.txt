@@ -6,11 +6,11 @@ verbena_layer(actors
           device/memory_objects.cpp device/queue_objects.cpp device/survey.cpp
           ethernet/ethernet_port.cpp
           fabric/ethernet_switch.cpp fabric/fabric.cpp
-          qp/qp.cpp qp/receive_queue.cpp qp/send_queue.cpp
+          qp/qp.cpp qp/qp_failures.cpp qp/receive_queue.cpp qp/send_queue.cpp
           runtime/actor_slot.cpp runtime/actor_system.cpp runtime/executor.cpp
           runtime/trace_ring.cpp runtime/worker.cpp runtime/worker_pool.cpp
           srq/srq.cpp
-  USES base messages device backend config)
+  USES base messages device backend sanitizer config)
 
 verbena_caf_source(actor_runtime.cpp)
 verbena_caf_source(device/queue_objects.cpp)

@@ -81,9 +81,12 @@ Result<std::unique_ptr<DeviceHandle>> ActorRuntime::create_device(DeviceSettings
   if (!*backend) backend = open_backend(settings.backend, log, thread_hook_);
   VERBENA_TRY(backend);
   (*backend)->constrain(settings.limits);
+  const bool sanitizes = settings.sanitizer.mode != SanitizeMode::off;
+  settings.limits.short_messages_in_cqes = !sanitizes;
   auto doorbells = PendingDoorbells::create(settings.limits);
   VERBENA_TRY(doorbells);
   if ((*backend)->nic_objects() != nullptr) (*doorbells)->serve_nic_queues();
+  if (sanitizes) (*doorbells)->await_sends();
   auto mapped = map_doorbells(model, settings);
   VERBENA_TRY(mapped);
 
@@ -95,9 +98,26 @@ Result<std::unique_ptr<DeviceHandle>> ActorRuntime::create_device(DeviceSettings
   const EthernetShortcut to_port = port ? EthernetShortcut(port->context()) : EthernetShortcut();
   const auto xrc_srqs = std::make_shared<XrcDirectory>();
   const auto tables = std::make_shared<DeviceTables>(settings.limits);
-  const auto shared = std::make_shared<const DeviceShared>(DeviceShared{
-      log, AdapterShortcut(adapter.context()), DeviceShortcut(device.context()), tables,
-      FastRegions({tables, &tables->keys}), std::move(*doorbells), std::move(*mapped), xrc_srqs});
+  const Keys keys = settings.log_keys ? Keys::shown : Keys::hidden;
+  Result<std::shared_ptr<Sanitizer>> sanitizer;
+  if (sanitizes) {
+    sanitizer = Sanitizer::create({settings.sanitizer, keys, log_.named(settings.name),
+                                   log_.named(settings.name), std::move(wiring.found)},
+                                  tables, device.context());
+  }
+  VERBENA_TRY(sanitizer);
+  const auto shared =
+      std::make_shared<const DeviceShared>(DeviceShared{log,
+                                                        AdapterShortcut(adapter.context()),
+                                                        DeviceShortcut(device.context()),
+                                                        tables,
+                                                        FastRegions({tables, &tables->keys}),
+                                                        std::move(*doorbells),
+                                                        std::move(*mapped),
+                                                        xrc_srqs,
+                                                        {},
+                                                        keys,
+                                                        std::move(*sanitizer)});
   auto handle = std::make_unique<DeviceHandle>(
       settings.name, model, *shared, *executors_[worker],
       std::vector<std::shared_ptr<const void>>{(*backend)->slow_to_close(), *uplink},

@@ -12,6 +12,7 @@
 #include "backend/ethernet/uplink.hpp"
 #include "config/settings.hpp"
 #include "device/pci/interrupts.hpp"
+#include "sanitizer/sanitizer.hpp"
 
 namespace verbena {
 
@@ -20,6 +21,7 @@ struct DeviceWiring {
   GidCallback gid_changed;
   std::unique_ptr<Backend> backend;  // if empty, the one that the settings name
   ethernet::FrameCallback frame_sent;
+  FindingCallback found;
 };
 
 /// The actors of one runtime on its executors: the fabric, the agents, and devices on request.

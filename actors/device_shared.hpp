@@ -12,6 +12,8 @@
 
 namespace verbena {
 
+class Sanitizer;
+
 /// All that a device's actors share. They run on one worker, so they need no lock for it.
 struct DeviceShared {
   Log log;
@@ -23,6 +25,8 @@ struct DeviceShared {
   std::shared_ptr<const MappedDoorbells> mapped_doorbells;  // in `poll` mode
   std::shared_ptr<const XrcDirectory> xrc_srqs;             // the device's
   EndlessRetriers endless_retriers;
+  Keys logged_keys = Keys::hidden;
+  std::shared_ptr<Sanitizer> sanitizer;  // null unless `sanitize` is set
 
   /// The kernel's doorbells are always trapped.
   bool is_polled(ContextHandle owner) const {

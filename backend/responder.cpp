@@ -7,9 +7,17 @@
 namespace verbena {
 namespace {
 
-Access access_for(Opcode opcode) {
-  if (is_write(opcode)) return Access::remote_write;
-  return is_atomic(opcode) ? Access::remote_atomic : Access::remote_read;
+Objection objection_to(const QpAttributes& qp, const Operation& operation) {
+  if (!qp.access.has(remote_access_for(operation.opcode))) return Objection::qp_access;
+  if (operation.length > max_message_size) return Objection::too_long;
+  if (fetches(operation.opcode) && qp.max_reads_served == 0) return Objection::no_read_depth;
+  const bool is_aligned = operation.remote_address % sizeof(std::uint64_t) == 0;
+  return is_atomic(operation.opcode) && !is_aligned ? Objection::misaligned : Objection::none;
+}
+
+Counter counter_of(Opcode opcode) {
+  if (is_write(opcode)) return Counter::writes_served;
+  return is_atomic(opcode) ? Counter::atomics_served : Counter::reads_served;
 }
 
 Arrival arrival_of(const Operation& operation, const Gid& address, QpNumber source) {
@@ -23,8 +31,15 @@ Arrival arrival_of(const Operation& operation, const Gid& address, QpNumber sour
 }
 
 /// A UC responder drops what it refuses, and goes on.
-void fail_responder(QpPort& qp, Fault fault, AsyncEvent event) {
-  qp.spec().type == QpType::uc ? void(++qp.traffic().dropped) : qp.fail(fault, event);
+void fail_responder(QpPort& qp, const Refusal& refusal, AsyncEvent event) {
+  qp.refusing(refusal);
+  qp.spec().type == QpType::uc ? void(++qp.traffic().dropped) : qp.fail(refusal.fault, event);
+}
+
+[[gnu::noinline]] void refuse_in_receive(QpPort& qp, const Operation& operation, Fault fault,
+                                         Fault key_check = Fault::none) {
+  qp.refusing({operation, fault, true, key_check});
+  qp.fail_receive(fault);
 }
 
 /// An indirect key can start at any byte, so an aligned address need not be an aligned word.
@@ -35,12 +50,11 @@ bool is_one_word(const Buffer& buffer) {
 }
 
 [[gnu::noinline]] Fault refuse_access(QpPort& qp, const Operation& operation, Fault cause) {
-  qp.log().info("QP {}: refused the peer's access by key {:#x}: {}", raw(qp.spec().number),
-                raw(operation.remote_key), describe(cause));
   if (has_immediate(operation.opcode) && !qp.receives().empty() && is_reliable(qp.spec().type)) {
-    qp.fail_receive(Fault::remote_access_refused);
+    refuse_in_receive(qp, operation, Fault::remote_access_refused, cause);
   } else {
-    fail_responder(qp, Fault::remote_access_refused, AsyncEvent::qp_access_error);
+    fail_responder(qp, {operation, Fault::remote_access_refused, false, cause},
+                   AsyncEvent::qp_access_error);
   }
   return Fault::peer_refused_access;
 }
@@ -62,37 +76,38 @@ Checked<> check_receive_room(QpPort& qp, std::uint64_t length) {
   } else if (length > receive.capacity) {
     fault = Fault::receive_too_short;
   }
-  qp.fail_receive(fault);
+  refuse_in_receive(qp, {.length = static_cast<std::uint32_t>(length)}, fault);
   return refused(fault == Fault::receive_too_short ? Fault::peer_refused_request
                                                    : Fault::peer_failed);
 }
 
 Checked<Buffer> open_remote_memory(QpPort& qp, const Operation& operation) {
-  const Access access = access_for(operation.opcode);
-  if (!qp.attributes().access.has(access) || operation.length > max_message_size ||
-      (fetches(operation.opcode) && qp.attributes().max_reads_served == 0) ||
-      (is_atomic(operation.opcode) && operation.remote_address % sizeof(std::uint64_t) != 0)) {
-    return refused(refuse_invalid_request(qp));
-  }
+  const Objection objection = objection_to(qp.attributes(), operation);
+  if (objection != Objection::none)
+    return refused(refuse_invalid_request(qp, operation, objection));
+  qp.count(counter_of(operation.opcode));
   // Programs leave the key and address of an empty request unset.
   if (operation.length == 0) return Buffer{};
 
-  auto buffer =
-      qp.remote_buffer(operation.remote_key, operation.remote_address, operation.length, access);
+  auto buffer = qp.remote_buffer(operation.remote_key, operation.remote_address, operation.length,
+                                 remote_access_for(operation.opcode));
   if (!buffer) return refused(refuse_access(qp, operation, buffer.error()));
   if (is_atomic(operation.opcode) && !is_one_word(*buffer)) {
-    return refused(refuse_invalid_request(qp));
+    return refused(refuse_invalid_request(qp, operation, Objection::misaligned));
   }
   return buffer;
 }
 
-Fault refuse_revoked_memory(QpPort& qp) {
-  fail_responder(qp, Fault::memory_gone, AsyncEvent::qp_access_error);
+Fault refuse_revoked_memory(QpPort& qp, const Operation& operation) {
+  fail_responder(qp, {operation, Fault::memory_gone, false, Fault::memory_gone},
+                 AsyncEvent::qp_access_error);
   return Fault::peer_refused_access;
 }
 
-Fault refuse_invalid_request(QpPort& qp) {
-  fail_responder(qp, Fault::invalid_request, AsyncEvent::qp_request_error);
+Fault refuse_invalid_request(QpPort& qp, const Operation& operation, Objection objection) {
+  fail_responder(qp,
+                 {.operation = operation, .fault = Fault::invalid_request, .objection = objection},
+                 AsyncEvent::qp_request_error);
   return Fault::peer_refused_request;
 }
 
@@ -107,7 +122,7 @@ std::uint64_t run_atomic(const Buffer& target, const Operation& operation) {
 
 Checked<> finish_request(QpPort& qp, const Operation& operation) {
   if (operation.opcode == Opcode::send_with_invalidate && !qp.invalidate(operation.remote_key)) {
-    qp.fail_receive(Fault::bad_invalidate);
+    refuse_in_receive(qp, operation, Fault::bad_invalidate);
     return refused(Fault::peer_refused_access);
   }
   (fetches(operation.opcode) ? qp.traffic().bytes_sent : qp.traffic().bytes_received) +=

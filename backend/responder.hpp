@@ -13,7 +13,9 @@ namespace verbena {
 
 /// Makes sure that `receives()` has one for the next message, if the guest has posted any.
 inline ReceiveSupply claim_receive(QpPort& qp) {
-  return qp.receives().empty() ? qp.fetch_receive() : ReceiveSupply::ready;
+  const ReceiveSupply supply = qp.receives().empty() ? qp.fetch_receive() : ReceiveSupply::ready;
+  if (supply == ReceiveSupply::empty) qp.count(Counter::out_of_buffer);
+  return supply;
 }
 
 /// The claimed receive can take a message's first `length` bytes now.
@@ -29,10 +31,11 @@ inline const Buffer& landing_of_send(QpPort& qp, std::uint64_t length) {
 Checked<Buffer> open_remote_memory(QpPort& qp, const Operation& operation);
 
 /// Refuses a request whose remote memory was revoked after it was opened.
-[[nodiscard]] Fault refuse_revoked_memory(QpPort& qp);
+[[nodiscard]] Fault refuse_revoked_memory(QpPort& qp, const Operation& operation);
 
 /// Refuses a request that breaks the protocol.
-[[nodiscard]] Fault refuse_invalid_request(QpPort& qp);
+[[nodiscard]] Fault refuse_invalid_request(QpPort& qp, const Operation& operation,
+                                           Objection objection);
 
 /// Returns the value from before. `target` came from `open_remote_memory`.
 std::uint64_t run_atomic(const Buffer& target, const Operation& operation);

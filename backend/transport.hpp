@@ -7,6 +7,7 @@
 #include "base/fifo.hpp"
 #include "base/log.hpp"
 #include "messages/qp.hpp"
+#include "messages/types/counters.hpp"
 
 namespace verbena {
 
@@ -14,6 +15,15 @@ enum class ReceiveSupply : std::uint8_t {
   ready,  // one more stands in `receives()`
   asked,  // the answer comes later, and `Transport::receives_posted` follows
   empty,
+};
+
+/// Why a responder refuses a request.
+struct Refusal {
+  Operation operation;
+  Fault fault = Fault::none;   // the responder's own
+  bool fails_receive = false;  // the oldest completes with that
+  Fault key_check = Fault::none;
+  Objection objection = Objection::none;
 };
 
 /// A QP as its transport sees it. The QP keeps the work requests, checks them, orders and flushes
@@ -26,6 +36,9 @@ class QpPort {
   const QpSpec& spec() const { return *shown_.spec; }
   const QpAttributes& attributes() const { return *shown_.attributes; }
   Traffic& traffic() { return *shown_.traffic; }
+  void count(Counter counter, std::uint32_t times = 1) const {
+    (*shown_.counter_sets)[attributes().counter_set][raw(counter)] += times;
+  }
   bool link_up() const { return *shown_.link_up; }
   /// The guest has this address now, and its link is up.
   virtual bool holds(const Gid& gid) const = 0;
@@ -60,6 +73,9 @@ class QpPort {
   virtual Checked<> invalidate(MemoryKey key) = 0;
   /// A request came from the connected peer.
   virtual void peer_heard() = 0;
+  /// Says why, just before the `fail…` call with which the responder refuses a request. A UC
+  /// responder may only drop it.
+  virtual void refusing(const Refusal& /*refusal*/) {}
   /// Takes the QP to the error state for a cause that no completion reports.
   virtual void fail(Fault fault, AsyncEvent event) = 0;
 
@@ -81,6 +97,7 @@ class QpPort {
     const Fifo<SendRequest>* sends;
     const Fifo<ReceiveRequest>* receives;
     const bool* link_up;
+    CounterSets* counter_sets;
   };
 
   ~QpPort() = default;

@@ -38,6 +38,12 @@ Key<DeviceSettings> fault_key(std::string_view name, const Kind& kind, std::stri
   return key<&DeviceSettings::backend, &BackendSettings::faults, field>(name, kind, help);
 }
 
+template <auto field, class Kind>
+Key<DeviceSettings> sanitizer_key(std::string_view name, const Kind& kind, std::string_view help,
+                                  FileForms forms = {}) {
+  return key<&DeviceSettings::sanitizer, field>(name, kind, help, forms);
+}
+
 const Choice<Fault>& injectable_faults() {
   static const Choice<Fault> faults{{{"general", Fault::injected},
                                      {"local-protection", Fault::access_denied},
@@ -82,6 +88,8 @@ const KeyTable<DeviceSettings>& device_keys() {
   }};
   static const Choice<DoorbellMode> doorbell_modes{
       {{"trap", DoorbellMode::trap}, {"poll", DoorbellMode::poll}}};
+  static const Choice<SanitizeMode> sanitize_modes{
+      {{"off", SanitizeMode::off}, {"on", SanitizeMode::on}, {"provoke", SanitizeMode::provoke}}};
   static const Choice<Mtu> mtus{{{"256", Mtu::bytes_256},
                                  {"512", Mtu::bytes_512},
                                  {"1024", Mtu::bytes_1024},
@@ -103,6 +111,8 @@ const KeyTable<DeviceSettings>& device_keys() {
       limit_key<&Limits::mtu>("mtu", mtus, "The port's MTU in bytes"),
       limit_key<&Limits::max_host_memory>("max-host-memory", Size{4 * mebibyte, mebibyte << 20},
                                           "Host memory that the guest's objects may take"),
+      key<&DeviceSettings::log_keys>("log-keys", Switch{},
+                                     "Show the guest's memory keys in the log and in events"),
 
       backend_key<&BackendSettings::kind>("backend", backends, "How traffic travels"),
       backend_key<&BackendSettings::netdev>("netdev", Text{0, 15},
@@ -144,6 +154,16 @@ const KeyTable<DeviceSettings>& device_keys() {
       fault_key<&FaultSettings::seed>("fault-seed", Number{0, UINT64_MAX},
                                       "Chooses the requests that suffer a fault"),
 
+      sanitizer_key<&SanitizerSettings::mode>("sanitize", sanitize_modes,
+                                              "Look for bugs in the guest's RDMA programs",
+                                              {.if_false = "off", .if_true = "on"}),
+      sanitizer_key<&SanitizerSettings::suppressed>("sanitize-suppress", BugList{},
+                                                    "Findings to leave out", list_forms),
+      sanitizer_key<&SanitizerSettings::hold>("sanitize-hold-us", Microseconds{{1, 60'000'000}},
+                                              "Microseconds that the sanitizer holds each send"),
+      sanitizer_key<&SanitizerSettings::seed>("sanitize-seed", Number{0, UINT64_MAX},
+                                              "Chooses what provoke does to each request"),
+
       limit_key<&Limits::max_qp>("dev-caps-max-qp", Number{4, most_qps}, "QPs, with QP1"),
       limit_key<&Limits::max_qp_wr>("dev-caps-max-qp-wr", queue_depth, "Entries in a QP's queue"),
       limit_key<&Limits::max_sge>("dev-caps-max-sge", list_length, "SGEs in a work request"),
@@ -183,10 +203,13 @@ Result<> apply_setting(RuntimeSettings& settings, std::string_view key, std::str
 Result<> apply_setting(DeviceSettings& settings, std::string_view key, std::string_view value) {
   VERBENA_TRY(apply_key(device_keys(), settings, key, value));
   settings.given.emplace(key);
-  if (key != "model") return {};
+  if (key != "model" && key != "sanitize") return {};
   for (const Setting& usual : defaults_of(settings.model)) {
     if (settings.given.contains(usual.key)) continue;
     VERBENA_TRY(apply_key(device_keys(), settings, usual.key, usual.value));
+  }
+  if (settings.sanitizer.mode != SanitizeMode::off && !settings.given.contains("doorbells")) {
+    settings.doorbells = DoorbellMode::trap;
   }
   return {};
 }

@@ -60,6 +60,16 @@ Result<> check_mlx5(const DeviceSettings& settings) {
   return check_mlx5_ranges(settings.limits);
 }
 
+Result<> check_sanitizer(const DeviceSettings& settings) {
+  if (settings.sanitizer.mode == SanitizeMode::off) return {};
+  if (settings.backend.kind == BackendKind::verbs) {
+    return failure(
+        "sanitize is set, but on the verbs backend the host's NIC moves the data unseen");
+  }
+  if (settings.doorbells == DoorbellMode::trap) return {};
+  return failure("doorbells is poll, but sanitize must see each one as it is rung; leave it out");
+}
+
 }  // namespace
 
 std::vector<Setting> defaults_of(ModelKind model) {
@@ -76,6 +86,7 @@ std::vector<Setting> defaults_of(ModelKind model) {
 }
 
 Result<> check_model(const DeviceSettings& settings) {
+  VERBENA_TRY(check_sanitizer(settings));
   if (settings.model == ModelKind::mlx5) return check_mlx5(settings);
   for (const std::string_view key : {"ethernet-tap", "ethernet-socket"}) {
     if (value_of(settings, key).empty()) continue;

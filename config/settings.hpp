@@ -9,6 +9,7 @@
 
 #include "base/log.hpp"
 #include "messages/types/backend_settings.hpp"
+#include "messages/types/finding.hpp"
 #include "messages/types/gid.hpp"
 #include "messages/types/limits.hpp"
 
@@ -34,6 +35,8 @@ struct DeviceSettings {
   DoorbellMode doorbells = DoorbellMode::trap;
   Limits limits;
   BackendSettings backend;
+  bool log_keys = false;
+  SanitizerSettings sanitizer;
   std::set<std::string, std::less<>> given;  // the keys that do not follow the model's defaults
 };
 

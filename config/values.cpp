@@ -211,4 +211,24 @@ std::string NetworkList::print(const std::vector<GidPrefix>& networks) {
   return text;
 }
 
+std::optional<BugSet> BugList::parse(std::string_view text) {
+  BugSet bugs;
+  for (const std::string_view name : split(text, ", ")) {
+    const auto* found = std::ranges::find(bug_names, name);
+    if (found == bug_names.end()) return std::nullopt;
+    bugs.set(found - bug_names.begin());
+  }
+  return bugs;
+}
+
+std::string BugList::print(const BugSet& bugs) {
+  std::string text;
+  for (std::size_t bug = 0; bug < bugs.size(); ++bug) {
+    if (bugs[bug]) text.append(text.empty() ? "" : ",").append(bug_names.at(bug));
+  }
+  return text;
+}
+
+std::string BugList::allowed() { return fmt::format("a list from {}", fmt::join(bug_names, ", ")); }
+
 }  // namespace verbena::values

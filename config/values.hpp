@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "messages/types/finding.hpp"
 #include "messages/types/gid.hpp"
 
 namespace verbena::values {
@@ -104,6 +105,12 @@ struct NetworkList {
   static std::optional<std::vector<GidPrefix>> parse(std::string_view text);
   static std::string print(const std::vector<GidPrefix>& networks);
   static std::string allowed() { return "a list of networks, such as 10.0.0.0/24,fe80::/64"; }
+};
+
+struct BugList {
+  static std::optional<BugSet> parse(std::string_view text);
+  static std::string print(const BugSet& bugs);
+  static std::string allowed();
 };
 
 /// One of some words, in any letter case. A value with two words is printed as the first.

@@ -104,6 +104,15 @@ void Reporter::gid_changed(const std::string& device, const verbena_gid_event& c
                             {"interface_id", half(8)}}));
 }
 
+void Reporter::found(const std::string& device, const verbena_finding& finding) {
+  events_.write(event_line({{"event", "finding"},
+                            {"device", device},
+                            {"name", finding.name},
+                            {"level", finding.is_error != 0 ? "error" : "warning"},
+                            {"qp", finding.qp},
+                            {"text", finding.text}}));
+}
+
 void Reporter::stats(const std::string& device, const verbena_stats& counts) {
   events_.write(event_line({{"event", "stats"},
                             {"device", device},

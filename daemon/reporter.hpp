@@ -22,6 +22,7 @@ class Reporter {
   void renamed(const std::string& device, const std::string& old_name);
   void reload_failed(const std::string& cause);
   void gid_changed(const std::string& device, const verbena_gid_event& change);
+  void found(const std::string& device, const verbena_finding& finding);
   void stats(const std::string& device, const verbena_stats& counts);
 
  private:

@@ -18,17 +18,22 @@ Result<std::unique_ptr<RunningDevice>> RunningDevice::open(const DaemonServices&
   std::unique_ptr<RunningDevice> made(new RunningDevice(settings, services.reporter));
   const std::vector<Setting> in_force = settings_in_force(device_keys(), settings);
   const std::vector<verbena_setting> pairs = api_settings(in_force);
-  const verbena_device_config config{.size = sizeof config,
-                                     .settings = pairs.data(),
-                                     .setting_count = pairs.size(),
-                                     .opaque = made.get(),
-                                     .gid_changed =
-                                         [](void* opaque, const verbena_gid_event* change) {
-                                           const auto* self =
-                                               static_cast<const RunningDevice*>(opaque);
-                                           self->reporter_.gid_changed(self->name(), *change);
-                                         },
-                                     .msix_owner = VERBENA_MSIX_VMM};
+  const verbena_device_config config{
+      .size = sizeof config,
+      .settings = pairs.data(),
+      .setting_count = pairs.size(),
+      .opaque = made.get(),
+      .gid_changed =
+          [](void* opaque, const verbena_gid_event* change) {
+            const auto* self = static_cast<const RunningDevice*>(opaque);
+            self->reporter_.gid_changed(self->name(), *change);
+          },
+      .msix_owner = VERBENA_MSIX_VMM,
+      .found =
+          [](void* opaque, const verbena_finding* finding) {
+            const auto* self = static_cast<const RunningDevice*>(opaque);
+            self->reporter_.found(self->name(), *finding);
+          }};
   VERBENA_TRY(api_result(verbena_device_create(services.runtime, &config, &made->device_)));
 
   made->server_ = std::make_unique<vfio_user::Server>(

@@ -38,11 +38,13 @@ std::string migration_blocker(const ServedDevice& device) {
 std::string device_argument(const ServedDevice& device) {
   std::error_code ignored;
   const std::string path = std::filesystem::absolute(device.socket.path, ignored).string();
+  // PVRDMA's driver, and the sanitizer, need a write to be done when it returns.
+  const bool may_post =
+      !needs_vmxnet3(device) && device.settings.sanitizer.mode == SanitizeMode::off;
   return fmt::format(R"({{"driver":"vfio-user-pci","socket":{{"type":"unix","path":{}}},)"
-                     R"("addr":{},"x-msg-timeout":{}}})",
-                     quoted_text(path),
-                     needs_vmxnet3(device) ? R"("10.1","x-no-posted-writes":true)" : R"("10.0")",
-                     reply_timeout_ms);
+                     R"("addr":"{}",{}"x-msg-timeout":{}}})",
+                     quoted_text(path), needs_vmxnet3(device) ? "10.1" : "10.0",
+                     may_post ? "" : R"("x-no-posted-writes":true,)", reply_timeout_ms);
 }
 
 /// Each guest needs its own, since its link-local GID follows from it.

@@ -1,7 +1,8 @@
 verbena_layer(device
-  SOURCES create_checks.cpp pending_doorbells.cpp qp_transitions.cpp
+  SOURCES create_checks.cpp pending_doorbells.cpp qp_transitions.cpp request_facts.cpp
           memory/guest_memory.cpp memory/key_table.cpp
-          mlx5/capabilities.cpp mlx5/command_slot.cpp mlx5/completion_ring.cpp mlx5/events.cpp
+          mlx5/capabilities.cpp mlx5/command_slot.cpp mlx5/completion_ring.cpp
+          mlx5/counter_commands.cpp mlx5/events.cpp
           mlx5/key_codec.cpp mlx5/layouts.cpp mlx5/model.cpp mlx5/plain_objects.cpp
           mlx5/port_commands.cpp mlx5/qp_codec.cpp mlx5/queue_memory.cpp mlx5/registers.cpp
           mlx5/send_rings.cpp mlx5/verbs_commands.cpp

@@ -29,14 +29,20 @@ class PendingDoorbells {
   static Result<std::shared_ptr<PendingDoorbells>> create(const Limits& limits);
   PendingDoorbells(const Limits& limits, Mapping slots);
 
-  /// For a backend whose queues are on a host NIC. Call it before the first doorbell.
-  void serve_nic_queues() { nic_queues_ = true; }
+  // Call these before the first doorbell.
+  /// A host NIC cannot look into the guest's ring, and drops what comes before it has the receive.
+  void serve_nic_queues() {
+    nic_queues_ = true;
+    awaited_ = DoorbellAction::receive;
+  }
+  /// The sanitizer must see a send's buffer before the program can change it.
+  void await_sends() { awaited_ = DoorbellAction::send; }
 
   /// For any thread. True if there was no mark before, so that the caller must tell the adapter.
   [[nodiscard]] bool ring(const RungDoorbell& rung);
-  /// For any thread. Whether this doorbell tells of receives that a host NIC must be given.
-  bool has_receives_for_nic(const RungDoorbell& rung) const {
-    return nic_queues_ && rung.actions.has(DoorbellAction::receive) && listening() &&
+  /// For any thread. Whether the guest's write must not return before the queue has handled it.
+  bool is_awaited(const RungDoorbell& rung) const {
+    return rung.actions.has_any(awaited_) && rung.queue.kind != QueueKind::frames && listening() &&
            exists(rung.queue) && is_owners(rung);
   }
   bool listening() const { return listening_.load(std::memory_order_relaxed); }
@@ -81,6 +87,7 @@ class PendingDoorbells {
   Mapping memory_;
   Slot* slots_;
   bool nic_queues_ = false;
+  Flags<DoorbellAction> awaited_;
   std::atomic<bool> listening_{true};
   alignas(64) std::uint32_t last_taken_ = 0;
   alignas(64) std::atomic<std::uint32_t> newest_{0};  // a link

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "device/memory/key_table.hpp"
+#include "messages/types/counters.hpp"
 #include "messages/types/gid.hpp"
 #include "messages/types/limits.hpp"
 
@@ -21,6 +22,8 @@ struct DeviceTables {
   GidTable gids;
   std::vector<std::uint16_t> vlans;  // of the GIDs
   bool link_up = true;
+  /// The QPs add to these, and the model reads them.
+  const std::unique_ptr<CounterSets> counter_sets = std::make_unique<CounterSets>();
 
   bool holds(const Gid& gid) const {
     return std::find(gids.begin(), gids.end(), gid) != gids.end();

@@ -14,6 +14,7 @@ struct SendChecks {
   const QpAttributes& attributes;
   const DeviceTables& tables;
   const Log& log;
+  mutable std::optional<KeyRefusal> bad_sge;  // the one that `add_sge` has refused for its key
 
   Checked<> check_opcode(Opcode opcode) const {
     const bool is_plain = opcode == Opcode::send || opcode == Opcode::send_with_immediate;
@@ -26,7 +27,11 @@ struct SendChecks {
     if (length == 0) return {};
     if (send.buffer.size() + length > max_message_size) return refused(Fault::message_too_long);
     const AccessFlags access = fetches(send.operation.opcode) ? Access::local_write : AccessFlags{};
-    return tables.keys.resolve(send.buffer, spec.pd, key, address, length, access);
+    const Checked<> added = tables.keys.resolve(send.buffer, spec.pd, key, address, length, access);
+    if (!added) [[unlikely]] {
+      bad_sge = tables.keys.explain(added.error(), {address, length, key, spec.pd, access});
+    }
+    return added;
   }
 
   /// A datagram's target must be there, as the guest gave it.
@@ -74,7 +79,9 @@ inline void add_receive_sge(ReceiveRequest& receive, const MemoryKeyTable& keys,
   receive.capacity += length;
   if (length == 0 || receive.fault != Fault::none) return;
   const auto resolved = keys.resolve(receive.buffer, pd, key, address, length, Access::local_write);
-  if (!resolved) receive.fault = resolved.error();
+  if (resolved) return;
+  receive.fault = resolved.error();
+  receive.bad_sge = {address, length, key, pd, Access::local_write};
 }
 
 }  // namespace verbena

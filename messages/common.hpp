@@ -47,8 +47,9 @@ struct InspectDevice {
 
 struct InspectQueue {};
 
-/// A receive doorbell whose guest waits: hold the fence until the host's NIC has the receives.
-struct AwaitReceives {
+/// A doorbell whose guest waits: hold the fence until the host's NIC has the receives, or the
+/// sanitizer has seen the sends.
+struct AwaitDoorbell {
   QueueId queue;
   Fence fence;
 };

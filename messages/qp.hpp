@@ -30,12 +30,20 @@ struct ReceiveGrant {
 
 // ---- From a QP of the same process ----
 
+/// What a responder expected in the place of what came. Only the sanitizer asks.
+struct Mismatch {
+  enum class Kind : std::uint8_t { none, qp_number, psn };
+  Kind kind = Kind::none;
+  std::uint32_t expected = 0;
+};
+
 struct LocalReply {
   std::uint32_t ticket = 0;
   std::uint32_t done = 0;  // how many of the requests were carried out
   /// Why the next one was not. `peer_silent` and `peer_has_no_receive` ask for a retry.
   Fault fault = Fault::peer_silent;
   std::uint8_t rnr_timer = 0;
+  Mismatch mismatch;
 };
 
 /// Sends its reply when it is dropped. So a requester always hears, and hears how far its

@@ -33,7 +33,7 @@ class Adapter final : public AdapterShortcut::Handlers, private AdapterPort {
   void on(Retrace&& retrace, const Promise<TraceReport>& promise);
 
   void on(DoorbellsRung&& /*rung*/) override { router_.take_pending(); }
-  void on(AwaitReceives&& awaited) { router_.await_receives(awaited); }
+  void on(AwaitDoorbell&& awaited) { router_.await_doorbell(awaited); }
   void on(AttachQueue&& attach) { router_.attach(std::move(attach)); }
   void on(DetachQueue&& detach);
   void on(NotifyCq&& notify) override;

@@ -70,7 +70,7 @@ void DoorbellRouter::take_pending() {
   });
 }
 
-void DoorbellRouter::await_receives(const AwaitReceives& awaited) {
+void DoorbellRouter::await_doorbell(const AwaitDoorbell& awaited) {
   with_work_queue(awaited.queue,
                   [&](const auto& actor) { caf::anon_send(actor.handle(), awaited); });
 }

@@ -21,7 +21,7 @@ class DoorbellRouter {
   void take_pending();
   /// Looks for polled doorbells, and arranges the next look.
   void scan() { watcher_.scan(self_); }
-  void await_receives(const AwaitReceives& awaited);
+  void await_doorbell(const AwaitDoorbell& awaited);
 
  private:
   template <class Queue>

@@ -1,5 +1,7 @@
 #include "actors/cq/cq.hpp"
 
+#include "sanitizer/sanitizer.hpp"
+
 namespace verbena {
 namespace {
 
@@ -14,6 +16,29 @@ constexpr Duration shortest_wait_for_poll = std::chrono::microseconds(16);
 constexpr Duration longest_wait_for_poll = std::chrono::milliseconds(20);
 
 }  // namespace
+
+Cq::Cq(ActorContext& self, DeviceSharedPtr shared, CqHandle handle, ContextHandle owner,
+       std::uint32_t capacity, std::unique_ptr<CompletionSink> ring)
+    : self_(self),
+      shared_(std::move(shared)),
+      handle_(handle),
+      owner_(owner),
+      capacity_(capacity),
+      ring_(std::move(ring)),
+      arm_record_(ring_->arm_record()) {
+  if (!shared_->sanitizer) return;
+  shared_->sanitizer->cq_begins(handle_, [this] {
+    CqState state{capacity_, produced_};
+    const Checked<std::uint32_t> depth =
+        suspended_ ? refused(Fault::bus_master_off) : ring_->depth();
+    if (depth && *depth <= produced_) state.taken = produced_ - *depth;
+    return state;
+  });
+}
+
+Cq::~Cq() {
+  if (shared_->sanitizer) shared_->sanitizer->cq_ends(handle_);
+}
 
 [[gnu::flatten]] void Cq::on(Completions&& completions) {
   if (suspended_) return hold(std::move(completions));
@@ -43,6 +68,9 @@ void Cq::count_written(std::span<const Completion> written) {
 void Cq::count_missing(const Completions& completions, Checked<std::uint32_t> written) {
   traffic_.missing_completions += completions.batch.size() - written.value_or(0);
   if (failed_) return shared_->fail_users(queue_id(handle_), completions.qp);
+  if (written && shared_->sanitizer) {
+    shared_->sanitizer->cq_overflowed(handle_, completions.number, completions.batch[*written]);
+  }
   fail(written ? "it is full" : describe(written.error()));
 }
 

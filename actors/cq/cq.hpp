@@ -14,14 +14,8 @@ class Cq final : public CqShortcut::Handlers {
   using Interface = CqActor;
 
   Cq(ActorContext& self, DeviceSharedPtr shared, CqHandle handle, ContextHandle owner,
-     std::uint32_t capacity, std::unique_ptr<CompletionSink> ring)
-      : self_(self),
-        shared_(std::move(shared)),
-        handle_(handle),
-        owner_(owner),
-        capacity_(capacity),
-        ring_(std::move(ring)),
-        arm_record_(ring_->arm_record()) {}
+     std::uint32_t capacity, std::unique_ptr<CompletionSink> ring);
+  ~Cq() override;
 
   void on(Completions&& completions) override;
   void on(Arm&& arm) override;

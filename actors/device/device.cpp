@@ -2,6 +2,7 @@
 
 #include "device/create_checks.hpp"
 #include "device/qp_transitions.hpp"
+#include "sanitizer/sanitizer.hpp"
 
 namespace verbena {
 namespace {
@@ -231,6 +232,7 @@ void Device::on(InspectDevice&& inspect, const Promise<DeviceReport>& promise) {
                       .other_traffic = retired_traffic_};
   report.other_traffic += backend_->traffic();
   memory_.count(report);
+  if (shared_->sanitizer) report.findings = shared_->sanitizer->findings();
 
   std::vector<Survey::Subject> subjects = queues_.subjects();
   if (frames_.port()) subjects.push_back({.id = {QueueKind::frames}, .actor = frames_.port()});

@@ -5,6 +5,7 @@
 #include "actors/runtime/spawn.hpp"
 #include "actors/srq/srq.hpp"
 #include "device/create_checks.hpp"
+#include "sanitizer/sanitizer.hpp"
 
 namespace verbena {
 namespace {
@@ -116,10 +117,14 @@ Result<> QueueObjects::create(const CreateQp& command, const Callback<QpSpec>& r
   VERBENA_TRY(check_qp(spec, tables().limits));
   VERBENA_TRY(check_links(spec));
   VERBENA_TRY(name_qp(spec));
+  if (!tables().limits.short_messages_in_cqes) spec.short_message = spec.short_fetch = 0;
   auto rings = command.layout->open(spec, shared_->is_polled(spec.context), tables());
   VERBENA_TRY(rings);
   const bool is_on_nic = nic_ != nullptr && spec.type != QpType::gsi;
-  auto charge = tables().budget.charge(qp_footprint(spec, is_on_nic));
+  const std::uint64_t watching =
+      shared_->sanitizer ? Sanitizer::footprint(spec, std::min(spec.max_sends, SendQueue::window))
+                         : 0;
+  auto charge = tables().budget.charge(qp_footprint(spec, is_on_nic) + watching);
   VERBENA_TRY(charge);
 
   const auto start = [this, spec, rings = std::make_shared<WorkQueues>(std::move(*rings)),

@@ -1,6 +1,8 @@
 #include "actors/qp/qp.hpp"
 
 #include "device/qp_transitions.hpp"
+#include "device/request_facts.hpp"
+#include "sanitizer/sanitizer.hpp"
 
 namespace verbena {
 namespace {
@@ -17,8 +19,9 @@ Qp::Qp(ActorContext& self, DeviceSharedPtr shared, QpParts parts, Backend& backe
       sends_(std::move(parts.sends), spec_, outbox_, traffic_),
       receives_(std::move(parts.receives), std::move(parts.srq), spec_, outbox_, traffic_) {
   show({&spec_, &attributes_, &traffic_, &sends_.started(), &receives_.fetched(),
-        &shared_->tables->link_up});
-  transport_ = backend.make_transport(*this);
+        &shared_->tables->link_up, shared_->tables->counter_sets.get()});
+  transport_ = shared_->sanitizer ? shared_->sanitizer->make_transport(*this, backend)
+                                  : backend.make_transport(*this);
 }
 
 // ---- Work ----
@@ -53,7 +56,9 @@ void Qp::on(Doorbell&& doorbell) {
   if (attributes_.state != QpState::error) transport_->receives_posted();
 }
 
-void Qp::on(AwaitReceives&& awaited) {
+void Qp::on(AwaitDoorbell&& awaited) {
+  // For the sanitizer, the doorbell itself came before this, and so the sends have been seen.
+  if (shared_->sanitizer) return shared_->sanitizer->qp_rung(spec_.number);
   on(Doorbell{.receive = true});
   transport_->await_receives(awaited.fence);
 }
@@ -81,10 +86,7 @@ void Qp::run_in_qp(const HeldSend& send) {
   } else if (operation.opcode == Opcode::local_invalidate) {
     outcome = invalidate(operation.remote_key);
   }
-  if (verdict.fault == Fault::unsupported_opcode) {
-    log().warn("QP {}: opcode {} is not supported on this {} QP", raw(spec_.number),
-               verdict.guest_opcode, to_string(spec_.type));
-  }
+  if (!outcome) explain_send(send.request, outcome.error(), &send);
   sends_.report(send.request, outcome ? Fault::none : outcome.error());
   if (!outcome) end_sending(outcome.error());
 }
@@ -186,6 +188,7 @@ void Qp::on(ModifyQp&& modify, const Promise<>& promise) {
     outbox_.after_written(done);
   }
   attributes_ = *after;
+  attributes_.counter_set = modify.change.counter_set.value_or(before.counter_set);
   looks_for_receives_ = 0;
   on(Doorbell{.send = true, .receive = true});
 
@@ -215,7 +218,8 @@ QpReport Qp::report() const {
                   .pending_receives = receives_.pending(),
                   .stall = status.stall,
                   .last_fault = last_fault_,
-                  .traffic = traffic_};
+                  .traffic = traffic_,
+                  .failures = failures_.list()};
   if (attributes_.state >= QpState::rtr) report.attributes.receive_psn = status.receive_psn;
   if (attributes_.state >= QpState::rts) report.attributes.send_psn = status.send_psn;
   return report;
@@ -229,6 +233,7 @@ void Qp::on(Suspend&& suspend) {
 }
 
 void Qp::on(Destroy&& destroy) {
+  if (shared_->sanitizer) contain([this] { shared_->sanitizer->qp_ends(spec_.number); });
   self_.quit();
   drop_all_work(destroy.fence);
   shared_->retire(queue_id(spec_.handle), traffic_, destroy.fence);
@@ -248,23 +253,31 @@ void Qp::drop_all_work(const Fence& fence) {
 // ---- Errors ----
 
 void Qp::fail_send(Fault fault) {
+  explain_send(sends_.started().front(), fault);
   sends_.fail_oldest(fault);
   end_sending(fault);
 }
 
 void Qp::end_sending(Fault fault) {
+  count_send_error(fault);
   enter_error(fault, is_reliable(spec_.type) ? Stop::all : Stop::sending);
 }
 
 void Qp::fail_receive(Fault fault) {
+  if (!std::exchange(explained_, false) && fault != Fault::flushed) {
+    record(failure_of(receives().front(), fault, *shared_->tables));
+  }
+  count_receive_error(fault);
   receives_.fail_oldest(fault);
   enter_error(fault, Stop::all);
 }
 
 void Qp::fail(Fault fault, AsyncEvent event) {
+  const bool explained = std::exchange(explained_, false);
   if (attributes_.state == QpState::reset || attributes_.state == QpState::error) return;
   enter_error(fault, Stop::all);
   raise(event);
+  if (!explained) record({.fault = fault});
 }
 
 void Qp::on(MemoryLost&& lost) {
@@ -281,7 +294,6 @@ void Qp::crashed(std::string_view cause) {
 
 void Qp::enter_error(Fault fault, Stop what) {
   if (attributes_.state == QpState::error) return;
-  log().info("QP {}: {}", raw(spec_.number), describe(fault));
   last_fault_ = fault;
   attributes_.state = what == Stop::all ? QpState::error : QpState::sqe;
   attributes_.draining = false;
@@ -299,11 +311,15 @@ void Qp::stop_transport(Stop what) {
 }
 
 void Qp::flush(std::uint32_t budget) {
-  while (budget > 0 && sends_.flush_oldest(send_checks())) --budget;
+  while (budget > 0 && sends_.flush_oldest(send_checks())) {
+    count_send_error(Fault::flushed);
+    --budget;
+  }
   for (; budget > 0 && attributes_.state == QpState::error; --budget) {
     if (receives().empty() &&
         (receives_.ring() == nullptr || fetch_receive() != ReceiveSupply::ready))
       break;
+    count_receive_error(Fault::flushed);
     receives_.fail_oldest(Fault::flushed);
   }
   if (budget == 0) return self_.resume_later();

@@ -6,6 +6,7 @@
 #include "actors/device_shared.hpp"
 #include "actors/qp/completion_outbox.hpp"
 #include "actors/qp/receive_queue.hpp"
+#include "actors/qp/recent_failures.hpp"
 #include "actors/qp/send_queue.hpp"
 #include "actors/runtime/promise.hpp"
 #include "backend/backend.hpp"
@@ -34,7 +35,7 @@ class Qp : public QpShortcut::Handlers, public QpPort {
   void on(QueryQp&& query, const Promise<QpReport>& promise);
   void on(InspectQueue&& inspect, const Promise<QpReport>& promise);
   void on(Doorbell&& doorbell) override;
-  void on(AwaitReceives&& awaited);
+  void on(AwaitDoorbell&& awaited);
   void on(ReceiveGrant&& grant) override;
   void on(FailQp&& failed) { fail(failed.fault, AsyncEvent::qp_fatal); }
   void on(XrcSrqEnds&& ending);
@@ -74,6 +75,7 @@ class Qp : public QpShortcut::Handlers, public QpPort {
                                 Access access) const override;
   Checked<> invalidate(MemoryKey key) override;
   void peer_heard() override;
+  void refusing(const Refusal& refusal) override;
   void fail(Fault fault, AsyncEvent event) override;
 
  protected:
@@ -93,6 +95,12 @@ class Qp : public QpShortcut::Handlers, public QpPort {
   Checked<> fence_if_lent(Checked<bool> still_lent);
   void show_progress();
   Fence hold_completions();
+
+  /// `held` is null for a request that the transport has failed.
+  void explain_send(const SendRequest& send, Fault fault, const HeldSend* held = nullptr);
+  void record(Failure failure);
+  void count_send_error(Fault fault);
+  void count_receive_error(Fault fault);
 
   void end_sending(Fault fault);
   void enter_error(Fault fault, Stop what);
@@ -114,6 +122,8 @@ class Qp : public QpShortcut::Handlers, public QpPort {
   bool established_ = false;
   bool last_wqe_event_due_ = false;
   Fault last_fault_ = Fault::none;
+  bool explained_ = false;  // the failure that is under way has been recorded
+  RecentFailures failures_;
   Traffic traffic_;
   std::unique_ptr<Transport> transport_;
 };

@@ -39,7 +39,9 @@ bool SendQueue::start(const SendChecks& checks) {
   while (!held_ && ring_->ready() > 0 && started_.size() < window) {
     const auto count = std::min<std::uint32_t>(ring_->ready(), window - started_.size());
     started_.reserve(started_.size() + count);
-    if (auto verdict = ring_->take(count, checks, started_)) judge_newest(std::move(*verdict));
+    if (auto verdict = ring_->take(count, checks, started_)) {
+      judge_newest(std::move(*verdict), checks);
+    }
   }
   if (spec_.short_fetch > 0) divert_short_fetches(before);
   return started_.size() > before;
@@ -60,8 +62,8 @@ void SendQueue::take_short_fetch(const SendRequest& send) {
   send.buffer.read(0, std::span(outbox_.add_short_fetch()).first(send.operation.length));
 }
 
-void SendQueue::judge_newest(SendVerdict&& verdict) {
-  HeldSend send{started_.take_back(), std::move(verdict)};
+void SendQueue::judge_newest(SendVerdict&& verdict, const SendChecks& checks) {
+  HeldSend send{started_.take_back(), std::move(verdict), checks.bad_sge};
   if (may_start(send)) {
     started_.push_back(std::move(send.request));
   } else {

@@ -11,6 +11,7 @@ namespace verbena {
 struct HeldSend {
   SendRequest request;
   SendVerdict verdict;
+  std::optional<KeyRefusal> bad_sge;
 };
 
 /// A QP's sends, from its ring to their completions, in order. A request that must wait for those
@@ -50,7 +51,7 @@ class SendQueue {
  private:
   bool may_start(const HeldSend& send) const;
   void start_held();
-  [[gnu::noinline]] void judge_newest(SendVerdict&& verdict);
+  [[gnu::noinline]] void judge_newest(SendVerdict&& verdict, const SendChecks& checks);
   bool is_short_fetch(const SendRequest& send) const;
   [[gnu::noinline]] void divert_short_fetches(std::size_t first);
   [[gnu::noinline]] void take_short_fetch(const SendRequest& send);

@@ -32,7 +32,7 @@ void Srq::wake_refused() {
   }
 }
 
-void Srq::on(AwaitReceives&& awaited) {
+void Srq::on(AwaitDoorbell&& awaited) {
   on(Doorbell{});
   if (feed_) feed_->await_receives(awaited.fence);
 }

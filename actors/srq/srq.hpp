@@ -27,7 +27,7 @@ class Srq final : public SrqShortcut::Handlers, private SrqPort {
 
   void on(WantReceive&& want) override;
   void on(Doorbell&& doorbell) override;
-  void on(AwaitReceives&& awaited);
+  void on(AwaitDoorbell&& awaited);
   void on(NicCompletions&& report) override { feed_->on(std::move(report)); }
   void on(WithdrawFromSrq&& withdraw);
   void on(ArmSrq&& arm, const Promise<>& promise);

@@ -1,6 +1,7 @@
 // verbena.h: a device's life, its interrupts and its counts.
 
 #include <fcntl.h>
+#include <fmt/ranges.h>
 
 #include "adapter/api/api.hpp"
 #include "messages/ethernet.hpp"
@@ -24,6 +25,14 @@ Result<DeviceWiring> wiring_for(const verbena_device_config& config, const std::
   if (config.frame_sent != nullptr) {
     wiring.frame_sent = [config](std::span<const std::byte> frame) {
       config.frame_sent(config.opaque, frame.data(), frame.size());
+    };
+  }
+  if (config.found != nullptr) {
+    wiring.found = [config](const Finding& found) {
+      const std::string text = fmt::format("{}", fmt::join(found.lines(), "\n"));
+      const verbena_finding finding{sizeof finding, found.name.c_str(),
+                                    found.severity == Severity::error, raw(found.qp), text.c_str()};
+      config.found(config.opaque, &finding);
     };
   }
   return wiring;

@@ -45,8 +45,7 @@ std::uint64_t doorbell_read(const Request& request) {
   return answers || request.written ? 0 : unclaimed_read(request.size);
 }
 
-/// Returns the queue whose receives the guest must wait for: a host NIC cannot look into the
-/// guest's ring, and drops what comes too early.
+/// Returns the queue that the guest must wait for, if any.
 Result<std::optional<QueueId>> access_doorbells(const Request& request) {
   if (!request.written) return std::nullopt;
   if (request.device->attached) {
@@ -57,11 +56,11 @@ Result<std::optional<QueueId>> access_doorbells(const Request& request) {
   const RungDoorbell rung =
       device.model().decode_doorbell(request.offset, request.size, *request.written);
   device.ring(rung);
-  return device.doorbells().has_receives_for_nic(rung) ? std::optional(rung.queue) : std::nullopt;
+  return device.doorbells().is_awaited(rung) ? std::optional(rung.queue) : std::nullopt;
 }
 
-void await_receives(const Request& request, QueueId queue, Fence fence) {
-  caf::anon_send(request.device->handle->adapter(), AwaitReceives{queue, std::move(fence)});
+void await_doorbell(const Request& request, QueueId queue, Fence fence) {
+  caf::anon_send(request.device->handle->adapter(), AwaitDoorbell{queue, std::move(fence)});
 }
 
 PciAccess access_of(const Request& request) {
@@ -79,7 +78,7 @@ verbena_status access_and_wait(const Request& request, std::uint64_t* value) {
       const auto queue = access_doorbells(request);
       VERBENA_TRY(queue);
       if (*queue && !inside_callback())
-        await_fence(std::bind_front(await_receives, request, **queue));
+        await_fence(std::bind_front(await_doorbell, request, **queue));
       *value = doorbell_read(request);
     } else {
       auto read = request.device->attached
@@ -102,7 +101,7 @@ verbena_status access_and_call_back(const Request& request, verbena_done done, v
       const auto queue = access_doorbells(request);
       VERBENA_TRY(queue);
       const auto finish = [=, read = doorbell_read(request)] { done(opaque, VERBENA_OK, read); };
-      *queue ? await_receives(request, **queue, Fence(finish)) : finish();
+      *queue ? await_doorbell(request, **queue, Fence(finish)) : finish();
     } else if (request.device->attached) {
       request.device->attached->access(request.bar, request.offset, request.size, request.written,
                                        calling_back(done, opaque));
@@ -177,7 +176,7 @@ verbena_status verbena_bar_write(verbena_device* device, uint32_t bar, uint64_t 
       offset <= device->handle->layout().bars[bar].size - size) {
     const DeviceHandle& handle = *device->handle;
     const RungDoorbell rung = handle.model().decode_doorbell(offset, size, value);
-    if (!handle.doorbells().has_receives_for_nic(rung)) {
+    if (!handle.doorbells().is_awaited(rung)) {
       handle.ring(rung);
       return VERBENA_OK;
     }

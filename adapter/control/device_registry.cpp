@@ -61,6 +61,7 @@ Snapshot Inquiry::snapshot() const {
   const std::chrono::nanoseconds uptime = std::chrono::steady_clock::now() - runtime_start;
   Snapshot snapshot{static_cast<std::uint32_t>(::getpid()),
                     static_cast<std::uint64_t>(uptime.count())};
+  snapshot.detailed = detailed;
   for (const auto& worker : workers) snapshot.workers.push_back({worker->answered});
   for (const Device& device : devices) {
     DeviceSnapshot seen{device.label};
@@ -117,6 +118,7 @@ Interest<Value> DeviceRegistry::question(std::weak_ptr<Question<Value>>& open, P
 
 Inquiry DeviceRegistry::ask(const Request& request) {
   Inquiry inquiry{start_};
+  inquiry.detailed = request.detailed;
   for (WorkerEntry& worker : workers_) {
     inquiry.workers.push_back(question(worker.open, [&](const auto& /*asked*/, auto then) {
       caf::anon_send(worker.agent, Barrier{Fence([then] { then({}); })});

@@ -40,6 +40,7 @@ struct Inquiry {
   TimePoint runtime_start;
   std::vector<Interest<void>> workers;
   std::vector<Device> devices;
+  bool detailed = false;
 };
 
 /// A runtime's workers and devices, and how to ask them. It never waits for one. Requests share a

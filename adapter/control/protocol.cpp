@@ -79,6 +79,35 @@ error inspect(Inspector& f, verbena::EthernetReport& e) {
            e.frames_missed);
 }
 template <class Inspector>
+error inspect(Inspector& f, verbena::AccessFlags& access) {
+  std::uint32_t bits = access.bits();
+  auto failed = f(bits);
+  if constexpr (Inspector::writes_state) access = verbena::known_access(bits);
+  return failed;
+}
+template <class Inspector>
+error inspect(Inspector& f, verbena::RegionFacts& r) {
+  return f(r.start, r.length, r.pd, r.access);
+}
+template <class Inspector>
+error inspect(Inspector& f, verbena::KeyRefusal& k) {
+  return f(k.check, k.use.address, k.use.length, k.use.key, k.use.pd, k.use.access, k.is_gone,
+           k.region);
+}
+template <class Inspector>
+error inspect(Inspector& f, verbena::RequestFacts& r) {
+  return f(r.opcode, r.length, r.wr_id, r.position, r.local_address, r.lkey, r.remote_address,
+           r.rkey);
+}
+template <class Inspector>
+error inspect(Inspector& f, verbena::Failure& e) {
+  return f(e.fault, e.request, e.refused, e.key, e.objection, e.peer, e.unix_us);
+}
+template <class Inspector>
+error inspect(Inspector& f, verbena::Finding& s) {
+  return f(s.name, s.severity, s.qp, s.what, s.request, s.earlier, s.advice, s.count);
+}
+template <class Inspector>
 error inspect(Inspector& f, verbena::Limits& l) {
   return f(l.max_qp, l.max_cq, l.max_srq, l.max_mr, l.max_pd, l.max_uar, l.max_gids,
            l.max_host_memory);
@@ -128,20 +157,20 @@ error inspect(Inspector& f, verbena::control::Request& r) {
 namespace verbena::control {
 namespace {
 
-// Ethernet ports come after all else, and only if there is one: PVRDMA keeps the released bytes.
-bool has_tail(const Request& /*request*/) { return false; }
-bool has_tail(const Snapshot& snapshot) {
-  return std::ranges::any_of(snapshot.devices, [](const DeviceSnapshot& device) {
-    return device.report && !device.report->ports.empty();
-  });
+constexpr std::string_view detailed_version_line = "verbena control 2\n";
+
+template <class Processor>
+caf::error process_details(Processor& /*processor*/, Request& /*request*/) {
+  return {};
 }
 
-template <class Processor, class Value>
-caf::error process_tail(Processor& processor, Value& value) {
-  if constexpr (std::is_same_v<Value, Snapshot>) {
-    for (const DeviceSnapshot& device : value.devices) {
-      if (!device.report) continue;
-      if (auto failed = processor(device.report->ports)) return failed;
+template <class Processor>
+caf::error process_details(Processor& processor, Snapshot& snapshot) {
+  for (const DeviceSnapshot& device : snapshot.devices) {
+    if (!device.report) continue;
+    if (auto failed = processor(device.report->ports, device.report->findings)) return failed;
+    for (QpReport& qp : device.report->qps) {
+      if (auto failed = processor(qp.failures)) return failed;
     }
   }
   return {};
@@ -149,21 +178,22 @@ caf::error process_tail(Processor& processor, Value& value) {
 
 template <class Value>
 std::string to_wire(Value& value) {
-  std::string bytes{version_line()};
+  std::string bytes{value.detailed ? detailed_version_line : version_line()};
   VarintSerializer sink(bytes);
   // It fails only if a field above has a type that the encoding lacks.
-  if (sink(value) || (has_tail(value) && process_tail(sink, value))) std::abort();
+  if (sink(value) || (value.detailed && process_details(sink, value))) std::abort();
   return bytes;
 }
 
 template <class Value>
 Result<Value> from_wire(std::string_view bytes) {
-  if (!bytes.starts_with(version_line())) {
+  Value value;
+  value.detailed = bytes.starts_with(detailed_version_line);
+  if (!value.detailed && !bytes.starts_with(version_line())) {
     return failure("it is not a control socket, or belongs to another version of Verbena");
   }
-  VarintDeserializer source(bytes.substr(version_line().size()));
-  Value value;
-  if (source(value) || (!source.finished() && process_tail(source, value)) || !source.finished()) {
+  VarintDeserializer source(bytes.substr(bytes.find('\n') + 1));
+  if (source(value) || (value.detailed && process_details(source, value)) || !source.finished()) {
     return failure("its answer is cut short or garbled");
   }
   return value;

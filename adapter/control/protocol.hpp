@@ -2,6 +2,7 @@
 
 // What `verbena inspect` and the control socket say to each other: one request, ended by a
 // shutdown, and one snapshot, ended by a close. Both begin with a line that names the version.
+// Version 2 adds details after all that version 1 has. An answer has its request's version.
 
 #include <memory>
 #include <optional>
@@ -21,6 +22,7 @@ struct Request {
   std::uint32_t patience_ms = 1000;  // for the actors' answers
   std::optional<TraceScope> trace;   // asks for traces in the place of reports
   std::string traced_device;         // all if empty
+  bool detailed = false;             // version 2
 };
 
 struct TracedMessage {
@@ -59,6 +61,7 @@ struct Snapshot {
   std::uint64_t uptime_ns = 0;
   std::vector<WorkerSnapshot> workers;
   std::vector<DeviceSnapshot> devices;
+  bool detailed = false;  // with Ethernet ports, the failures of QPs, and findings
 };
 
 std::string encode(Request request);

@@ -102,7 +102,7 @@ void Server::advance(Client& client) {
   if (client.phase == Client::Phase::reading) read_request(client);
   bool answered = client.inquiry.answered();
   if (client.inquiry.must_ask_again()) {
-    client.inquiry = registry_.ask({});
+    client.inquiry = registry_.ask({.detailed = client.inquiry.detailed});
     answered = false;
   }
   const bool late = Clock::now() >= client.deadline;

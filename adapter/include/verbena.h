@@ -112,6 +112,15 @@ typedef struct verbena_gid_event {
   const char* netdev; /* the device's `netdev` setting; may be empty */
 } verbena_gid_event;
 
+/* A bug that the sanitizer has found in a program of the guest. */
+typedef struct verbena_finding {
+  size_t size;
+  const char* name;  /* stable, such as "buffer-changed" */
+  uint32_t is_error; /* 1 an error, 0 a warning */
+  uint32_t qp;       /* its number */
+  const char* text;  /* for people: some lines, with a newline between each two */
+} verbena_finding;
+
 typedef struct verbena_device_config {
   size_t size;
   const verbena_setting* settings;
@@ -126,6 +135,9 @@ typedef struct verbena_device_config {
   /* With model=mlx5, and neither ethernet-tap nor ethernet-socket: an Ethernet frame leaves the
    * fabric's switch, without its check sequence. It is valid during the call. May be NULL. */
   void (*frame_sent)(void* opaque, const void* frame, size_t size);
+  /* With the setting `sanitize`: a new finding, which is valid during the call. Its repeats are
+   * only counted. May be NULL. */
+  void (*found)(void* opaque, const verbena_finding* finding);
 } verbena_device_config;
 
 /* [waits] `config` may be NULL for the defaults. */
@@ -135,8 +147,8 @@ VERBENA_API verbena_status verbena_device_create(verbena_runtime* runtime,
 
 /* [waits] Like verbena_device_create, for the device that `verbena serve` has at `socket`, so that
  * guests in different processes reach each other with one copy. It differs in these ways:
- *   - Its settings, log and GID events are the daemon's: `gid_changed` and `frame_sent` are never
- *     called. Other callbacks run on one more thread of the library.
+ *   - Its settings, log and GID events are the daemon's: `gid_changed`, `frame_sent` and `found`
+ *     are never called. Other callbacks run on one more thread of the library.
  *   - The only setting that `config` may have is `model`. The call fails if the device is of
  *     another model than that, or than pvrdma if it is not set.
  *   - Memory is mapped by descriptor only.

@@ -135,6 +135,7 @@ void LocalRequester::retry_after_rnr(std::uint8_t timer) {
   stall_ = Stall::peer_has_no_receive;
   const std::optional<Duration> pause = retries_.pause_after_rnr(timer);
   if (!pause) return qp_.fail_send(Fault::peer_has_no_receive);
+  qp_.count(Counter::rnr_naks);
   retry_in(*pause);
   earliest_retry_ = *retry_at_ - *pause + rnr_delay(timer);
 }
@@ -155,6 +156,7 @@ void LocalRequester::wake() {
   if (qp_.self().now() < *retry_at_) return qp_.self().wake_at(*retry_at_);
   retry_at_.reset();
   const bool was_refused = stall_ == Stall::peer_has_no_receive;
+  if (!was_refused) qp_.count(Counter::ack_timeouts);
   if (!was_refused && qp_.attributes().timeout != 0 && !retries_.may_retry_after_timeout()) {
     return qp_.fail_send(Fault::peer_silent);
   }

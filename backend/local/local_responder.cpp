@@ -23,7 +23,7 @@ constexpr std::uint8_t most_slices_per_turn = 17;
 }  // namespace
 
 void LocalResponder::accept(LocalRequests&& batch) {
-  if (!admits(batch)) return;
+  if (!admits(batch)) return count_if_out_of_order(batch);
   if (waiting_.empty()) {
     start_turn({});
     if (serve_batch(batch) == Progress::done) return;
@@ -39,6 +39,13 @@ bool LocalResponder::admits(const LocalRequests& batch) const {
          (batch.psn == psn_ || batch.type == QpType::uc) &&
          batch.target.path.source == attributes.path.destination &&
          batch.target.path.destination == attributes.path.source;
+}
+
+void LocalResponder::count_if_out_of_order(const LocalRequests& batch) const {
+  if (!qp_.is_live() || !is_reliable(batch.type) || batch.source != qp_.attributes().peer) return;
+  const std::uint32_t ahead = (batch.psn - psn_) & mask_24_bits;
+  if (ahead != 0)
+    qp_.count(ahead <= mask_24_bits / 2 ? Counter::out_of_sequence : Counter::duplicates);
 }
 
 void LocalResponder::start_turn(Duration waited) {
@@ -128,7 +135,7 @@ LocalResponder::Step LocalResponder::serve_datagram(const LocalRequests& batch,
 LocalResponder::Step LocalResponder::serve_connected(const LocalRequest& request, Mtu mtu) {
   const Operation& operation = request.operation;
   if (qp_.spec().type == QpType::xrc_receive && !qp_.choose_srq(SrqHandle{operation.xrc_srq})) {
-    return refused(refuse_invalid_request(qp_));
+    return refused(refuse_invalid_request(qp_, operation, Objection::bad_xrc_srq));
   }
   if (mtu != qp_.attributes().path_mtu) [[unlikely]] {
     VERBENA_TRY(check_packet_sizes(operation, mtu));
@@ -156,7 +163,9 @@ LocalResponder::Step LocalResponder::serve_connected(const LocalRequest& request
 // packet.
 Checked<> LocalResponder::check_packet_sizes(const Operation& operation, Mtu requesters) {
   if (operation.length <= bytes_of(std::min(requesters, qp_.attributes().path_mtu))) return {};
-  if (!fetches(operation.opcode)) return refused(refuse_invalid_request(qp_));
+  if (!fetches(operation.opcode)) {
+    return refused(refuse_invalid_request(qp_, operation, Objection::packet_size));
+  }
   VERBENA_TRY(open_remote_memory(qp_, operation));
   return refused(Fault::bad_response);
 }
@@ -168,7 +177,7 @@ LocalResponder::Step LocalResponder::serve_remote_memory(const LocalRequest& req
     VERBENA_TRY(opened);
     remote_ = std::move(*opened);
   } else if (!remote_.valid()) {
-    return refused(refuse_revoked_memory(qp_));
+    return refused(refuse_revoked_memory(qp_, operation));
   }
 
   if (is_write(operation.opcode)) return copy_slice(remote_, request.buffer, operation.length);

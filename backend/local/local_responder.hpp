@@ -27,6 +27,7 @@ class LocalResponder {
   using Step = Checked<Progress>;
 
   bool admits(const LocalRequests& batch) const;
+  [[gnu::noinline]] void count_if_out_of_order(const LocalRequests& batch) const;
   void serve_waiting(Duration waited);
   void invite_retry();
   void start_turn(Duration waited);

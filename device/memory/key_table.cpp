@@ -38,10 +38,16 @@ MemoryKey MemoryKeyTable::add(MrHandle handle, Registration registration,
 
 void MemoryKeyTable::remove(MrHandle handle) {
   Registration& slot = slots_[raw(handle)];
+  note_end(slot, KeyEnd::deregistered);
   revoke(slot.pages);
   --entry_of(slot.pd).keys;
   loads_.erase(handle);
-  slot = {.key = slot.key};
+  // What stays tells a request that still holds the region where it was.
+  slot = {.key = slot.key, .start = slot.start, .length = slot.length, .offset = slot.offset};
+}
+
+void MemoryKeyTable::note_end(const Registration& slot, KeyEnd how) const {
+  if (end_listener_ && slot.pages) end_listener_(slot, how);
 }
 
 MemoryKeyTable::Pd& MemoryKeyTable::entry_of(PdHandle pd) {
@@ -122,6 +128,25 @@ Checked<> MemoryKeyTable::resolve_dma(Buffer& buffer, GuestAddress address, std:
   return {};
 }
 
+// ---- For the account of a failure ----
+
+KeyRefusal MemoryKeyTable::explain(Fault check, const KeyUse& use) const {
+  KeyRefusal refusal{check, use};
+  if (slot_of(use.key) >= slots_.size()) return refusal;
+  const Registration& slot = slots_[slot_of(use.key)];
+  if (slot.key != use.key || slot.kind == MrKind::dma) return refusal;
+  if (slot.pages) refusal.region = {slot.start, slot.length, slot.pd, slot.access};
+  refusal.is_gone = !slot.pages && slot.length > 0;
+  return refusal;
+}
+
+std::optional<KeyUse> MemoryKeyTable::locate(const Segment& segment) const {
+  if (segment.key == Segment::any_dma_key || slot_of(segment.key) >= slots_.size()) return {};
+  const Registration& slot = slots_[slot_of(segment.key)];
+  if (slot.key != segment.key || (slot.pages && slot.pages != segment.region)) return {};
+  return KeyUse{slot.start + segment.offset - slot.offset, segment.length, slot.key, slot.pd};
+}
+
 // ---- Changes by work requests ----
 
 Registration* MemoryKeyTable::changeable(MemoryKey key) {
@@ -167,7 +192,9 @@ Checked<bool> MemoryKeyTable::change(PdHandle pd, QpNumber qp, const KeyChange& 
   ++entry_of(next.pd).keys;
   --entry_of(slot->pd).keys;
   const Registration before = std::exchange(*slot, std::move(next));
-  return before.pages != slot->pages && revoke(before.pages);
+  if (before.pages == slot->pages) return false;
+  note_end(before, request.reach == KeyReach::all ? KeyEnd::deregistered : KeyEnd::invalidated);
+  return revoke(before.pages);
 }
 
 Checked<> MemoryKeyTable::read_list(const Registration& slot, const ExtentList& list,
@@ -224,6 +251,7 @@ Checked<bool> MemoryKeyTable::invalidate(PdHandle pd, QpNumber qp, MemoryKey key
       (slot->pages && (slot->key != key || (slot->only_qp != QpNumber{} && slot->only_qp != qp)))) {
     return refused(Fault::bad_invalidate);
   }
+  note_end(*slot, KeyEnd::invalidated);
   return revoke(std::exchange(slot->pages, nullptr));
 }
 

@@ -8,7 +8,7 @@
 #include "device/memory/region_builder.hpp"
 #include "device/model/page_walk.hpp"
 #include "messages/types/buffer.hpp"
-#include "messages/types/fault.hpp"
+#include "messages/types/failure.hpp"
 #include "messages/types/verbs.hpp"
 
 namespace verbena {
@@ -30,6 +30,8 @@ struct Registration {
   QpNumber only_qp{};          // of a window that is bound to one QP
   std::uint32_t capacity = 0;  // in extents, of a key that work requests load
 };
+
+enum class KeyEnd : std::uint8_t { deregistered, invalidated };
 
 /// Turns keys and addresses into checked memory. A key is a region's handle and a low byte, its
 /// tag. That changes with each use of the handle, unless the guest chooses it.
@@ -60,6 +62,15 @@ class MemoryKeyTable {
   Checked<> resolve(Buffer& buffer, PdHandle pd, MemoryKey key, std::uint64_t address,
                     std::uint32_t length, AccessFlags access, QpNumber responder = {}) const;
 
+  /// What there is to say of a use that failed this check.
+  KeyRefusal explain(Fault check, const KeyUse& use) const;
+  /// The SGE that became this segment, while its key still tells.
+  std::optional<KeyUse> locate(const Segment& segment) const;
+  /// `listener` is called as each key loses its region.
+  void tell_of_ends(std::function<void(const Registration&, KeyEnd)> listener) {
+    end_listener_ = std::move(listener);
+  }
+
   // For a QP of this PD and number. Each says whether another worker may still be copying what the
   // key covered before.
   Checked<bool> change(PdHandle pd, QpNumber qp, const KeyChange& request);
@@ -87,6 +98,7 @@ class MemoryKeyTable {
   Checked<> resolve_base(Buffer& buffer, PdHandle pd, const Extent& extent, Use use) const;
 
   Pd& entry_of(PdHandle pd);
+  void note_end(const Registration& slot, KeyEnd how) const;
   Registration* changeable(MemoryKey key);
   bool may_change(const Registration& slot, PdHandle pd, QpNumber qp,
                   const KeyChange& request) const;
@@ -99,6 +111,7 @@ class MemoryKeyTable {
   std::vector<Registration> slots_;
   std::vector<Pd> pds_;
   std::unordered_map<MrHandle, Load> loads_;
+  std::function<void(const Registration&, KeyEnd)> end_listener_;
 };
 
 constexpr MrHandle handle_of(MemoryKey key) { return MrHandle{raw(key) >> 8}; }

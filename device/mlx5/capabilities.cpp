@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "device/mlx5/counter_commands.hpp"
 #include "device/mlx5/fields.hpp"
 #include "device/mlx5/key_codec.hpp"
 #include "device/mlx5/layouts.hpp"
@@ -28,9 +29,14 @@ Values general_capabilities(const Limits& limits) {
       {atomic, 1},
       {imaicl, 1},  // indirect keys, and so memory windows
       {cq_oi, 1},
-      {sctr_data_cqe, 1},  // short messages inside CQEs
+      {sctr_data_cqe, limits.short_messages_in_cqes ? 1 : 0},
       {cq_resize, 1},
       {cq_moderation, 1},
+      {max_qp_cnt, CounterCommands::most_sets},
+      {rts2rts_qp_counters_set_id, 1},
+      {out_of_seq_cnt, 1},
+      {retransmission_q_counters, 1},
+      {enhanced_error_q_counters, 1},
       {log_max_qp, log2_of(limits.max_qp)},
       {log_max_qp_sz, log2_of(limits.max_qp_wr)},
       {log_max_srq, log2_of(limits.max_srq)},

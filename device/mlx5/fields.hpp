@@ -38,6 +38,11 @@ constexpr Field new_port_context{0x800, 2048};  // modify_nic_vport_context_in.n
 
 /// The general capabilities.
 namespace card {
+constexpr Field max_qp_cnt{0x186, 10};                      // cmd_hca_cap.max_qp_cnt
+constexpr Field out_of_seq_cnt{0x180, 1};                   // cmd_hca_cap.out_of_seq_cnt
+constexpr Field retransmission_q_counters{0x182, 1};        // cmd_hca_cap.retransmission_q_counters
+constexpr Field enhanced_error_q_counters{0x1b1, 1};        // cmd_hca_cap.enhanced_error_q_counters
+constexpr Field rts2rts_qp_counters_set_id{0x169, 1};       // cmd_hca_cap.rts2rts_qp_counters_set_id
 constexpr Field log_max_srq_sz{0x80, 8};                    // cmd_hca_cap.log_max_srq_sz
 constexpr Field log_max_qp_sz{0x88, 8};                     // cmd_hca_cap.log_max_qp_sz
 constexpr Field log_max_qp{0x9b, 5};                        // cmd_hca_cap.log_max_qp
@@ -122,6 +127,32 @@ constexpr Field log_max_size{0x22, 6};     // flow_table_prop_layout.log_max_ft_
 constexpr Field levels{0x38, 8};           // flow_table_prop_layout.max_ft_level
 }  // namespace flow_tables
 
+/// A query of a counter set, and its answer.
+namespace counters {
+constexpr Field rx_write_requests{0x80, 32};                // query_q_counter_out.rx_write_requests
+constexpr Field rx_read_requests{0xc0, 32};                 // query_q_counter_out.rx_read_requests
+constexpr Field rx_atomic_requests{0x100, 32};              // query_q_counter_out.rx_atomic_requests
+constexpr Field out_of_buffer{0x180, 32};                   // query_q_counter_out.out_of_buffer
+constexpr Field out_of_sequence{0x1c0, 32};                 // query_q_counter_out.out_of_sequence
+constexpr Field duplicate_request{0x200, 32};               // query_q_counter_out.duplicate_request
+constexpr Field rnr_nak_retry_err{0x240, 32};               // query_q_counter_out.rnr_nak_retry_err
+constexpr Field packet_seq_err{0x280, 32};                  // query_q_counter_out.packet_seq_err
+constexpr Field implied_nak_seq_err{0x2c0, 32};             // query_q_counter_out.implied_nak_seq_err
+constexpr Field local_ack_timeout_err{0x300, 32};           // query_q_counter_out.local_ack_timeout_err
+constexpr Field resp_local_length_error{0x3c0, 32};         // query_q_counter_out.resp_local_length_error
+constexpr Field resp_cqe_error{0x480, 32};                  // query_q_counter_out.resp_cqe_error
+constexpr Field req_cqe_error{0x4a0, 32};                   // query_q_counter_out.req_cqe_error
+constexpr Field req_remote_invalid_request{0x500, 32};      // query_q_counter_out.req_remote_invalid_request
+constexpr Field req_remote_access_errors{0x540, 32};        // query_q_counter_out.req_remote_access_errors
+constexpr Field resp_remote_access_errors{0x560, 32};       // query_q_counter_out.resp_remote_access_errors
+constexpr Field resp_cqe_flush_error{0x5e0, 32};            // query_q_counter_out.resp_cqe_flush_error
+constexpr Field req_cqe_flush_error{0x600, 32};             // query_q_counter_out.req_cqe_flush_error
+constexpr Field req_transport_retries_exceeded{0x5a0, 32};  // query_q_counter_out.req_transport_retries_exceeded
+constexpr Field req_rnr_retries_exceeded{0x380, 32};        // query_q_counter_out.req_rnr_retries_exceeded
+constexpr Field clear{0xc0, 1};                             // query_q_counter_in.clear
+constexpr Field set{0xf8, 8};                               // query_q_counter_in.counter_set_id
+}  // namespace counters
+
 namespace board {
 constexpr Field vendor{0xc8, 24};  // query_adapter_param_block.ieee_vendor_id
 constexpr Field name{0x780, 128};  // query_adapter_param_block.vsd_contd_psid
@@ -174,6 +205,7 @@ constexpr Field record{0x1c0, 64};        // cqc.dbr_addr
 }  // namespace cq
 
 namespace qp {
+constexpr Field counter_set{0x60, 8};  // qpc.counter_set_id
 constexpr Field state{0x0, 4};                 // qpc.state
 constexpr Field service{0x8, 8};               // qpc.st
 constexpr Field migration_state{0x13, 2};      // qpc.pm_state

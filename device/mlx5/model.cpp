@@ -43,6 +43,7 @@ class Mlx5 final : public Model {
     limits.max_fast_pages = UINT32_MAX;  // every region of a program is a fast one here
     limits.max_frame_queues = 256;
     limits.receive_doorbells = false;
+    limits.sees_wr_ids = false;
     limits.qp_numbers_hold_handles = true;
   }
 

@@ -10,7 +10,6 @@ PlainObjects::PlainObjects(const Limits& limits) {
   kinds_ = {
       {"UAR", alloc_uar, dealloc_uar, {}, first_uar, limits.max_uar},
       {"XRC domain", alloc_xrcd, dealloc_xrcd, {}, 1, many},
-      {"counter set", alloc_q_counter, dealloc_q_counter, {}, 1, 255},
       {"transport domain", alloc_transport_domain, dealloc_transport_domain, {}, 1, many},
       {"TIS", create_tis, destroy_tis, {}, 1, many},
       {"TIR", create_tir, destroy_tir, {modify_tir}, 1, many},

@@ -4,7 +4,7 @@
 
 namespace verbena::mlx5 {
 
-/// The objects that are only a number to the device: UARs, XRC domains, counter sets, and all by
+/// The objects that are only a number to the device: UARs, XRC domains, and all by
 /// which a driver steers frames. The Ethernet port gives each frame to the one netdev.
 class PlainObjects {
  public:

@@ -59,9 +59,8 @@ bool PortCommands::run(const Call& call) {
     case Command::query_pages:
     case Command::manage_pages:
     case Command::nop:
-    // The card's own counters all read as zero.
+    // The port's counts of packets and bytes all read as zero.
     case Command::query_vport_counter:
-    case Command::query_q_counter:
     case Command::mad_ifc: break;
     default: return false;
   }

@@ -117,6 +117,11 @@ QpChange decode_qp_change(Bits command, QpType type) {
       .pkey_index = path.get<std::uint16_t>(field::path::pkey_index),
       .port = path.get<std::uint8_t>(field::path::port),
       .migrates = qp.get(of::migration_state) != migrated};
+  constexpr std::uint32_t counter_set_bit = 1U << 25;
+  if (command.get<Command>(field::command::opcode) == Command::rst2init_qp ||
+      (command.get(field::command::optional_fields) & counter_set_bit) != 0) {
+    change.counter_set = qp.get<std::uint8_t>(of::counter_set);
+  }
   for (const QpRight& right : qp_rights) {
     if (qp.has(right.field)) change.values.access = change.values.access | right.access;
   }

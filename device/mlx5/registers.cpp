@@ -85,7 +85,7 @@ void Registers::run_commands(std::uint32_t slots, const Fence& done) {
   const Call call{adapter_, slot->input(), slot->output(), [finish](const Result<>& outcome) {
                     finish(outcome, CommandStatus::bad_parameter);
                   }};
-  if (verbs_.run(call) || plain_.run(call) || port_.run(call)) return;
+  if (verbs_.run(call) || plain_.run(call) || counters_.run(call) || port_.run(call)) return;
   finish(failure("this card does not have it"), CommandStatus::bad_opcode);
 }
 
@@ -95,6 +95,7 @@ void Registers::reset() {
   verbs_.clear();
   port_ = PortCommands(identity_);
   plain_ = PlainObjects(adapter_.tables().limits);
+  counters_ = {};
   adapter_.interrupts().drop_pending();
 }
 

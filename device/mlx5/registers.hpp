@@ -1,5 +1,6 @@
 #pragma once
 
+#include "device/mlx5/counter_commands.hpp"
 #include "device/mlx5/plain_objects.hpp"
 #include "device/mlx5/port_commands.hpp"
 #include "device/mlx5/verbs_commands.hpp"
@@ -36,6 +37,7 @@ class Registers final : public RegisterFile {
   VerbsCommands verbs_{events_};
   PortCommands port_{identity_};
   PlainObjects plain_{adapter_.tables().limits};
+  CounterCommands counters_;
   std::uint32_t queue_high_ = 0;
   std::optional<GuestAddress> command_queue_;
   std::uint64_t commands_ = 0;

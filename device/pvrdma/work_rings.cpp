@@ -103,8 +103,9 @@ Checked<> decode_send(const abi::SendWqe& wqe, const std::byte* sges, const Send
     const std::byte* slot = take_slot();
     const auto wqe = read_once<abi::SendWqe>(slot);
     const Checked<> checked = decode_send(wqe, slot + sizeof wqe, checks, send);
-    if ((wqe.flags & abi::send_inline) != 0 && !std::exchange(warned_of_inline_, true)) {
-      warn_of_inline(checks);
+    if ((wqe.flags & abi::send_inline) != 0) {
+      send.wants_inline = true;
+      if (!std::exchange(warned_of_inline_, true)) warn_of_inline(checks);
     }
     if (!checked || (wqe.flags & abi::send_fence) != 0 || is_local(send.operation.opcode)) {
       return verdict_on(wqe, checked);

@@ -59,6 +59,19 @@ enum class Fault : std::uint8_t {
   bus_master_off = 71,
 };
 
+constexpr bool is_about_key(Fault fault) {
+  return fault >= Fault::unknown_key && fault <= Fault::memory_gone;
+}
+
+/// What a request asks of a key.
+struct KeyUse {
+  std::uint64_t address = 0;
+  std::uint32_t length = 0;
+  MemoryKey key{};
+  PdHandle pd{};       // of the queue
+  AccessFlags access;  // empty for a local read
+};
+
 /// A value, or the fault that the guest's request earned. Cheap enough for the data path.
 template <class T = void>
 using Checked = tl::expected<T, Fault>;

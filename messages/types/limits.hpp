@@ -33,11 +33,15 @@ struct Limits {
   bool fast_registration = true;
   bool xrc = true;
   bool multicast = true;
+  /// The sanitizer turns this off: it could not tell the library's copy from the program's doing.
+  bool short_messages_in_cqes = true;
 
   // These follow from the model.
   std::uint32_t max_fast_pages = max_fast_region_pages;
   std::uint32_t max_frame_queues = 0;  // 0 for a card with no Ethernet port
   bool receive_doorbells = true;
+  /// Otherwise the low 16 bits of a `wr_id` are the request's position in its queue.
+  bool sees_wr_ids = true;
   /// The low 16 bits of a QP's number are its handle, for doorbells that name only the number.
   bool qp_numbers_hold_handles = false;
 };

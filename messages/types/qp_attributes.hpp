@@ -58,6 +58,7 @@ struct QpAttributes {
   std::uint8_t timeout = 0;
   std::uint8_t retry_count = 0;
   std::uint8_t rnr_retry = 0;
+  std::uint8_t counter_set = 0;
   AccessFlags access;
   std::uint32_t qkey = 0;
   std::uint32_t receive_psn = 0;
@@ -99,6 +100,7 @@ struct QpChange {
   std::uint16_t pkey_index = 0;
   std::uint8_t port = only_port;
   bool migrates = false;
+  std::optional<std::uint8_t> counter_set;
 };
 
 }  // namespace verbena

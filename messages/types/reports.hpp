@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "messages/types/fault.hpp"
+#include "messages/types/failure.hpp"
+#include "messages/types/finding.hpp"
 #include "messages/types/limits.hpp"
 #include "messages/types/qp_attributes.hpp"
 
@@ -61,6 +62,7 @@ struct QpReport {
   Stall stall = Stall::none;
   Fault last_fault = Fault::none;
   Traffic traffic;
+  std::vector<Failure> failures;  // the last few, oldest first
 };
 
 struct CqReport {
@@ -126,6 +128,7 @@ struct DeviceReport {
   std::vector<SrqReport> srqs;
   std::vector<EthernetReport> ports;  // one on a card that is also a NIC
   Traffic other_traffic;              // of the backend, and of queues that are gone
+  std::vector<Finding> findings;      // of the sanitizer, oldest first
 
   Traffic total_traffic() const;
 };

@@ -22,6 +22,23 @@ std::string_view to_string(QpState state) {
   return names.at(raw(state));
 }
 
+std::string_view to_string(Opcode opcode) {
+  switch (opcode) {
+    case Opcode::write: return "write";
+    case Opcode::write_with_immediate: return "write with immediate";
+    case Opcode::send: return "send";
+    case Opcode::send_with_immediate: return "send with immediate";
+    case Opcode::read: return "read";
+    case Opcode::compare_swap: return "compare-and-swap";
+    case Opcode::fetch_add: return "fetch-and-add";
+    case Opcode::send_with_invalidate: return "send with invalidate";
+    case Opcode::local_invalidate: return "local invalidate";
+    case Opcode::change_key: return "registration or bind";
+    case Opcode::no_operation: return "no-op";
+  }
+  return "unknown";
+}
+
 std::string_view to_string(Status status) {
   switch (status) {
     case Status::success: return "success";

@@ -101,6 +101,11 @@ constexpr bool has_immediate(Opcode op) {
 /// The responder answers with data.
 constexpr bool fetches(Opcode op) { return op == Opcode::read || is_atomic(op); }
 constexpr bool consumes_receive(Opcode op) { return is_send(op) || has_immediate(op); }
+/// The right that a write, read or atomic needs.
+constexpr Access remote_access_for(Opcode op) {
+  if (is_write(op)) return Access::remote_write;
+  return is_atomic(op) ? Access::remote_atomic : Access::remote_read;
+}
 /// It sends nothing.
 constexpr bool is_local(Opcode op) {
   return op == Opcode::local_invalidate || op == Opcode::change_key || op == Opcode::no_operation;
@@ -171,5 +176,6 @@ inline constexpr std::uint32_t max_message_size = 1U << 31;
 std::string_view to_string(QpType type);
 std::string_view to_string(QpState state);
 std::string_view to_string(Status status);
+std::string_view to_string(Opcode opcode);
 
 }  // namespace verbena

@@ -36,7 +36,8 @@ struct SendRequest {
   Operation operation;
   Buffer buffer;
   bool signalled = false;
-  DatagramTarget target;  // UD and GSI only
+  bool wants_inline = false;  // on a card that has no inline data
+  DatagramTarget target;      // UD and GSI only
 };
 
 struct ReceiveRequest {
@@ -44,6 +45,7 @@ struct ReceiveRequest {
   std::uint64_t capacity = 0;  // of all its SGEs
   Buffer buffer;               // its SGEs before the first bad one
   Fault fault = Fault::none;   // what a message earns that reaches past `buffer`
+  KeyUse bad_sge;              // if that is about a key
 };
 
 /// What a receive's completion says of the message.

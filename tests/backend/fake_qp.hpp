@@ -18,7 +18,7 @@ class FakeQp final : public QpPort {
     Arrival arrival;
   };
 
-  FakeQp() { show({&spec_, &settings, &counts, &sends_, &receives_, &link_up_}); }
+  FakeQp() { show({&spec_, &settings, &counts, &sends_, &receives_, &link_up_, &counter_sets}); }
 
   void post(std::uint64_t id, const Operation& operation, std::size_t offset);
   void post_receive(std::uint64_t id, std::size_t offset, std::uint32_t length);
@@ -28,6 +28,7 @@ class FakeQp final : public QpPort {
   ActorContext* actor = nullptr;
   QpAttributes settings;
   Traffic counts;
+  CounterSets counter_sets{};
   EndlessRetriers retriers;
   std::vector<std::uint64_t> completed;
   std::vector<Received> received;

@@ -33,6 +33,11 @@ Result<control::Snapshot> fetch(const std::string& socket, const control::Reques
   if (answer.empty()) {
     return failure("{} gave no answer: it is ending, another user's, or no control socket", socket);
   }
+  if (request.detailed && answer == control::version_line()) {  // an older daemon has no details
+    control::Request plain = request;
+    plain.detailed = false;
+    return fetch(socket, plain);
+  }
   auto snapshot = control::decode_snapshot(answer);
   if (!snapshot) return failure("{}: {}", socket, snapshot.error().message);
   return snapshot;

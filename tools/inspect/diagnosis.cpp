@@ -80,6 +80,18 @@ void add_stall(Problems& problems, const QpReport& qp, const DeviceSnapshot& dev
   }
 }
 
+/// A NAK does not say which check failed, but a peer in this process remembers.
+void add_refusal(Problems& problems, const QpReport& qp, const Peer& peer) {
+  const bool was_refused = qp.last_fault == Fault::peer_refused_request ||
+                           qp.last_fault == Fault::peer_refused_access ||
+                           qp.last_fault == Fault::peer_failed;
+  if (!was_refused || peer.qp == nullptr || peer.qp->failures.empty()) return;
+  const Failure& theirs = peer.qp->failures.back();
+  if (!theirs.refused || peer.qp->attributes.peer != qp.spec.number) return;
+  problems.push_back(problem("peer_refused", "the peer, {}, says: {}", peer_name(qp, peer),
+                             cause_of(theirs, Keys::hidden)));
+}
+
 void add_queues(Problems& problems, const QpSpec& spec, const DeviceReport& device) {
   const auto add = [&](const auto* queue) {
     if (queue == nullptr || !queue->actor.answered) return;
@@ -107,6 +119,7 @@ Problems diagnose(const QpReport& qp, const DeviceSnapshot& device, const Networ
   if (state >= QpState::sqe && qp.last_fault != Fault::none) {
     problems.push_back(problem("failed", "it failed with {}: {}",
                                to_string(status_of(qp.last_fault)), describe(qp.last_fault)));
+    add_refusal(problems, qp, network.peer_of(device, qp));
   } else if (state >= QpState::sqe) {
     problems.push_back(problem("moved_to_error", "the guest moved it to {}", to_string(state)));
   }

@@ -8,7 +8,7 @@
 
 namespace verbena::inspect {
 
-std::string to_tree(const View& view, bool coloured = false);
+std::string to_tree(const View& view, bool coloured = false, Keys keys = Keys::shown);
 /// One line.
 std::string to_json(const View& view);
 std::string to_dot(const View& view);

@@ -61,6 +61,12 @@ class GraphBuilder {
                                      : "not active"});
     add_flow({adapter, id(device, "device"), FlowKind::commands,
               short_number(commands) + " commands", commands});
+    for (const EthernetReport& port : report->ports) {
+      add_node({id(device, "port"), ActorKind::other, "Ethernet port",
+                fmt::format("{} frames out, {} in", short_number(port.frames_sent),
+                            short_number(port.frames_received))});
+      add_flow({adapter, id(device, "port"), FlowKind::doorbells, "doorbells"});
+    }
     for (const auto& cq : view.cqs.shown) {
       const std::string node = id(device, "cq", id_of(*cq.report));
       add_node({node, ActorKind::cq, fmt::format("CQ {}", id_of(*cq.report)),

@@ -198,7 +198,8 @@ std::string to_html(const View& view) {
       "<span class=\"requests\">requests</span> → <span class=\"completions\">completions</span> → "
       "notices; <span class=\"receives\">shared receives</span>. "
       "Click an actor to see its flows alone.</p>\n{}<h2>Details</h2>\n<pre>{}</pre>\n{}",
-      page_head, problem_list(graph), Drawing(graph).svg(), html_text(to_tree(view)), page_foot);
+      page_head, problem_list(graph), Drawing(graph).svg(),
+      html_text(to_tree(view, false, Keys::hidden)), page_foot);
 }
 
 }  // namespace verbena::inspect

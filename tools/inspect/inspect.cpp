@@ -85,8 +85,8 @@ class Session {
   Result<Snapshot> ask(std::optional<TraceScope> trace = std::nullopt) const {
     const auto patience_ms = static_cast<std::uint32_t>(options_.timeout * 1000);
     constexpr std::size_t longer_than_any_name = 256;
-    auto snapshot = fetch(
-        socket_, {patience_ms, trace, options_.filter.device.substr(0, longer_than_any_name)});
+    auto snapshot = fetch(socket_, {patience_ms, trace,
+                                    options_.filter.device.substr(0, longer_than_any_name), true});
     VERBENA_TRY(snapshot);
     tidy(*snapshot);
     VERBENA_TRY(check_device(*snapshot, options_.filter.device));

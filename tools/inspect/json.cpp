@@ -51,6 +51,63 @@ Json fault_json(Fault fault) {
       {"status", to_string(status_of(fault))}, {"code", raw(fault)}, {"cause", describe(fault)}};
 }
 
+/// As text, since many JSON readers round a number of 64 bits.
+template <class Number>
+Json hex_json(const std::optional<Number>& number) {
+  if (!number) return nullptr;
+  return fmt::format("{:#x}", static_cast<std::uint64_t>(*number));
+}
+
+Json json_of(const std::optional<RequestFacts>& request) {
+  if (!request) return nullptr;
+  return {{"opcode", request->opcode},
+          {"wr_id", hex_json(request->wr_id)},
+          {"queue_position", request->position ? Json(*request->position) : Json()},
+          {"length", request->length},
+          {"address", hex_json(request->local_address)},
+          {"lkey", hex_json(request->lkey)},
+          {"remote_address", hex_json(request->remote_address)},
+          {"rkey", hex_json(request->rkey)}};
+}
+
+Json json_of(const std::optional<KeyRefusal>& refusal) {
+  if (!refusal) return nullptr;
+  Json region;
+  if (refusal->region) {
+    region = {{"start", hex_json(std::optional(refusal->region->start))},
+              {"length", refusal->region->length},
+              {"pd", raw(refusal->region->pd)},
+              {"access", to_string(refusal->region->access)}};
+  }
+  return {{"code", raw(refusal->check)},
+          {"key", hex_json(std::optional(refusal->use.key))},
+          {"address", hex_json(std::optional(refusal->use.address))},
+          {"length", refusal->use.length},
+          {"region", region}};
+}
+
+Json json_of(const std::vector<Failure>& failures) {
+  Json list = Json::array();
+  for (const Failure& failure : failures) {
+    list.push_back({{"unix_us", failure.unix_us},
+                    {"status", to_string(status_of(failure.fault))},
+                    {"code", raw(failure.fault)},
+                    {"text", describe(failure, Keys::shown)},
+                    {"request", json_of(failure.request)},
+                    {"refused", json_of(failure.refused)},
+                    {"key_check", json_of(failure.key)}});
+  }
+  return list;
+}
+
+Json json_of(const Finding& finding) {
+  return {{"name", finding.name},
+          {"level", name_of(finding.severity)},
+          {"qp", raw(finding.qp)},
+          {"count", finding.count},
+          {"text", fmt::format("{}", fmt::join(finding.lines(), "\n"))}};
+}
+
 Json json_of(const QpView& view) {
   const QpReport& qp = *view.report;
   const QpSpec& spec = qp.spec;
@@ -70,6 +127,7 @@ Json json_of(const QpView& view) {
           {"send_psn", qp.attributes.send_psn},
           {"receive_psn", qp.attributes.receive_psn},
           {"last_error", fault_json(qp.last_fault)},
+          {"recent_errors", json_of(qp.failures)},
           {"counters", json_of(qp.traffic)}};
 }
 
@@ -116,6 +174,8 @@ Json device_head(const DeviceView& view) {
                           {"frames_missed", port.frames_missed},
                           {"actor", json_of(port.actor)}};
   }
+  Json& findings = device["findings"] = Json::array();
+  for (const Finding* finding : view.findings) findings.push_back(json_of(*finding));
   device["gids"] = Json::array();
   for (const BoundGid& bound : report.gids) {
     device["gids"].push_back({{"index", bound.index}, {"gid", to_string(bound.gid)}});

@@ -33,7 +33,7 @@ std::string retries_text(const Traffic& traffic) {
                      errors_text(traffic));
 }
 
-Branch branch_of(const QpView& view) {
+Branch branch_of(const QpView& view, Keys keys) {
   const QpReport& qp = *view.report;
   Branch branch{.title = title_of(qp), .problems = view.problems};
   if (!qp.actor.answered) return branch;
@@ -61,6 +61,10 @@ Branch branch_of(const QpView& view) {
   if (has_trouble) branch.details.push_back(retries_text(traffic));
   if (qp.last_fault != Fault::none && qp.attributes.state < QpState::sqe) {
     branch.details.push_back(fmt::format("last error: {}", describe(qp.last_fault)));
+  }
+  for (const Failure& failure : qp.failures) {
+    if (failure.request || failure.refused)
+      branch.details.push_back("error: " + describe(failure, keys));
   }
   return branch;
 }
@@ -146,7 +150,14 @@ Branch qp_summary(const DeviceView& view) {
   return branch;
 }
 
-Branch branch_of(const DeviceView& view) {
+Branch branch_of(const Finding& finding) {
+  std::vector<std::string> lines = finding.lines();
+  Branch branch{"sanitizer", counted(finding.count, "time")};
+  branch.details.assign(lines.begin(), lines.end());
+  return branch;
+}
+
+Branch branch_of(const DeviceView& view, Keys keys) {
   const control::DeviceLabel& label = view.snapshot->label;
   Branch branch{.title = "device " + label.name,
                 .facts = fmt::format("{} backend, fabric {}", label.backend, label.fabric),
@@ -157,7 +168,13 @@ Branch branch_of(const DeviceView& view) {
 
   std::vector<Branch>& children = branch.children;
   const auto add = [&](const auto& list, std::string_view kind) {
-    for (const auto& queue : list.shown) children.push_back(branch_of(queue));
+    for (const auto& queue : list.shown) {
+      if constexpr (std::is_same_v<decltype(queue), const QpView&>) {
+        children.push_back(branch_of(queue, keys));
+      } else {
+        children.push_back(branch_of(queue));
+      }
+    }
     if (list.left_out > 0) children.push_back({fmt::format("{} more {}", list.left_out, kind)});
   };
   children.push_back(branch_of(view.report()->adapter));
@@ -166,10 +183,11 @@ Branch branch_of(const DeviceView& view) {
   add(view.srqs, "SRQs");
   add(view.qps, "QPs");
   if (view.qps.left_out > 0) children.back() = qp_summary(view);
+  for (const Finding* finding : view.findings) children.push_back(branch_of(*finding));
   return branch;
 }
 
-Branch branch_of(const View& view) {
+Branch branch_of(const View& view, Keys keys) {
   const control::Snapshot& snapshot = *view.snapshot;
   const std::uint64_t seconds = snapshot.uptime_ns / 1'000'000'000;
   Branch root{"runtime", fmt::format("pid {}, up {}:{:02}:{:02}, {}, {}", snapshot.pid,
@@ -182,7 +200,8 @@ Branch branch_of(const View& view) {
       worker.problems.push_back({"no_answer", "it did not answer in time"});
     }
     for (const DeviceView& device : view.devices) {
-      if (raw(device.snapshot->label.worker) == index) worker.children.push_back(branch_of(device));
+      if (raw(device.snapshot->label.worker) != index) continue;
+      worker.children.push_back(branch_of(device, keys));
     }
     root.children.push_back(std::move(worker));
   }
@@ -210,9 +229,9 @@ void draw(std::string& out, const Branch& branch, const std::string& indent, boo
 
 }  // namespace
 
-std::string to_tree(const View& view, bool coloured) {
+std::string to_tree(const View& view, bool coloured, Keys keys) {
   std::string out;
-  draw(out, branch_of(view), "", coloured);
+  draw(out, branch_of(view, keys), "", coloured);
   return out;
 }
 

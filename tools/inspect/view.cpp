@@ -19,6 +19,20 @@ void sort_by_id(std::vector<Report>& reports) {
   }
 }
 
+void tidy_texts(DeviceReport& report) {
+  const auto tidy = [](auto&... texts) { ((texts = printable(texts)), ...); };
+  for (Finding& found : report.findings) {
+    tidy(found.name, found.what, found.request, found.earlier, found.advice);
+  }
+  for (QpReport& qp : report.qps) {
+    for (Failure& failure : qp.failures) {
+      tidy(failure.peer);
+      if (failure.request) tidy(failure.request->opcode);
+      if (failure.refused) tidy(failure.refused->opcode);
+    }
+  }
+}
+
 /// Keeps those with problems first, and then those that have handled the most messages.
 template <class Report>
 void summarise(QueueList<Report>& list) {
@@ -45,7 +59,10 @@ void add_qps(DeviceView& view, const Network& network, const Filter& filter) {
       if (!repeats) ++view.qps_by_problem[problem->kind];
     }
     if (filter.qp && id_of(qp) != *filter.qp) continue;
-    if (filter.errors && problems.empty() && qp.traffic.error_completions() == 0) continue;
+    if (filter.errors && problems.empty() && qp.traffic.error_completions() == 0 &&
+        qp.failures.empty()) {
+      continue;
+    }
     view.qps.shown.push_back({&qp, std::move(problems), network.peer_of(*view.snapshot, qp)});
   }
 }
@@ -76,10 +93,13 @@ void add_all_queues(DeviceView& view, const Network& network, const Filter& filt
   }
   add_shared_queues(view.cqs, view.report()->cqs, cqs, filter);
   add_shared_queues(view.srqs, view.report()->srqs, srqs, filter);
+  for (const Finding& finding : view.report()->findings) {
+    if (!filter.qp || raw(finding.qp) == *filter.qp) view.findings.push_back(&finding);
+  }
 }
 
 bool passes(const DeviceView& view, const Filter& filter) {
-  if (view.report() == nullptr || !view.qps.shown.empty()) return true;
+  if (view.report() == nullptr || !view.qps.shown.empty() || !view.findings.empty()) return true;
   if (filter.qp) return false;
   return !filter.errors || !view.problems.empty() || !view.cqs.shown.empty() ||
          !view.srqs.shown.empty();
@@ -92,6 +112,7 @@ void tidy(control::Snapshot& snapshot) {
     control::DeviceLabel& label = device.label;
     for (std::string* text : {&label.name, &label.backend, &label.fabric}) *text = printable(*text);
     if (!device.report) continue;
+    tidy_texts(*device.report);
     sort_by_id(device.report->qps);
     sort_by_id(device.report->cqs);
     sort_by_id(device.report->srqs);

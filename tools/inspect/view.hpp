@@ -30,6 +30,7 @@ struct DeviceView {
   QueueList<QpReport> qps;
   QueueList<CqReport> cqs;
   QueueList<SrqReport> srqs;
+  std::vector<const Finding*> findings;
 
   // Of the whole device, whatever the filter.
   Traffic traffic;

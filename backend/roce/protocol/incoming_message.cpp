@@ -4,14 +4,17 @@
 
 namespace verbena::roce {
 
-bool IncomingMessage::continues_with(const ReceivedPacket& packet) const {
+bool IncomingMessage::fits_mtu(const ReceivedPacket& packet) const {
   const std::uint32_t mtu = bytes_of(qp_.attributes().path_mtu);
-  const std::uint64_t size = packet.payload.size();
-  if (packet.last ? size > mtu : size != mtu) return false;
+  return packet.last ? packet.payload.size() <= mtu : packet.payload.size() == mtu;
+}
+
+bool IncomingMessage::continues_with(const ReceivedPacket& packet) const {
+  if (!fits_mtu(packet)) return false;
   if (!message_) return packet.first;
   const Operation& begun = message_->operation;
   if (packet.first || is_write(packet.operation.opcode) != is_write(begun.opcode)) return false;
-  const std::uint64_t total = message_->received + size;
+  const std::uint64_t total = message_->received + packet.payload.size();
   if (!is_write(begun.opcode)) return total <= max_message_size;
   return packet.last ? total == begun.length : total < begun.length;
 }
@@ -27,7 +30,7 @@ Checked<> IncomingMessage::store(const ReceivedPacket& packet) {
     VERBENA_TRY(opened);
     message.memory = std::move(*opened);
   } else if (!message.memory.valid()) {
-    return refused(refuse_revoked_memory(qp_));
+    return refused(refuse_revoked_memory(qp_, message.operation));
   }
   (writes ? message.memory : landing_of_send(qp_, total)).write(message.received, packet.payload);
   message.received += packet.payload.size();

@@ -17,6 +17,7 @@ class IncomingMessage {
  public:
   explicit IncomingMessage(QpPort& qp) : qp_(qp) {}
 
+  bool fits_mtu(const ReceivedPacket& packet) const;
   /// Whether its kind and size are those of the next packet, or of a first one between messages.
   bool continues_with(const ReceivedPacket& packet) const;
   /// Carries out such a packet. It fails as the checks of responder.hpp do.

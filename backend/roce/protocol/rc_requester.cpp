@@ -106,6 +106,7 @@ void RcRequester::hear_acknowledge(Sequence sequence, std::uint8_t value, TimePo
   if (syndrome::is_ack(value)) {
     acknowledge_before(sequence + 1, now);
   } else if (value == syndrome::out_of_sequence) {
+    qp_.count(Counter::sequence_naks);
     if (acknowledge_before(sequence, now) && answered_ < sent_) recover_from_gap();
   } else if (syndrome::is_not_ready(value)) {
     if (acknowledge_before(sequence, now)) wait_for_receive(value & syndrome::detail_mask, now);
@@ -141,6 +142,7 @@ bool RcRequester::acknowledge_before(Sequence end, TimePoint now) {
   while (answered_ < end && active()) {
     const SendRequest& oldest = qp_.sends().front();
     if (fetches(oldest.operation.opcode)) {
+      if (!went_back_) qp_.count(Counter::implied_naks);
       recover_from_gap();
       return false;
     }
@@ -180,6 +182,7 @@ void RcRequester::wait_for_receive(std::uint8_t timer, TimePoint now) {
   if (resume_at_) return;
   const auto delay = retries_.pause_after_rnr(timer);
   if (!delay) return qp_.fail_send(Fault::peer_has_no_receive);
+  qp_.count(Counter::rnr_naks);
   stall_ = Stall::peer_has_no_receive;
   timer_.stop();
   resume_at_ = now + *delay;
@@ -211,6 +214,7 @@ void RcRequester::wake(TimePoint now) {
   }
   const RetryTimer::Due due = timer_.expire(now);
   if (due == RetryTimer::Due::nothing) return;
+  qp_.count(Counter::ack_timeouts);
   if (due == RetryTimer::Due::timeout && !retries_.may_retry_after_timeout()) {
     return qp_.fail_send(Fault::peer_silent);
   }

@@ -14,8 +14,10 @@ Intake RcResponder::accept(const ReceivedPacket& packet) {
 
   ++qp_.traffic().dropped;
   if (!psn_precedes(packet.psn, expected_)) {
+    qp_.count(Counter::out_of_sequence);
     if (!std::exchange(gap_reported_, true)) nak_due_ = syndrome::out_of_sequence;
   } else if (!packet.malformed) {
+    qp_.count(Counter::duplicates);
     repeat(packet);
   }
   return Intake::done;
@@ -33,7 +35,9 @@ Intake RcResponder::accept_next(const ReceivedPacket& packet) {
   const Opcode opcode = packet.operation.opcode;
   if (packet.first) qp_.peer_heard();
   if (packet.malformed || !message_.continues_with(packet)) {
-    refuse(refuse_invalid_request(qp_), packet.psn);
+    const bool is_missized = !packet.malformed && !message_.fits_mtu(packet);
+    const Objection objection = is_missized ? Objection::packet_size : Objection::packet_order;
+    refuse(refuse_invalid_request(qp_, packet.operation, objection), packet.psn);
     return Intake::done;
   }
   if (consumes_receive(opcode)) {
@@ -72,7 +76,7 @@ Checked<> RcResponder::fetch(const ReceivedPacket& packet) {
   while (fetches_.size() >= most) {
     // A requester within its limit has had the oldest answer.
     if (fetches_.front().pending && !fetches_.front().repeated) {
-      return refused(refuse_invalid_request(qp_));
+      return refused(refuse_invalid_request(qp_, operation, Objection::too_many_reads));
     }
     fetches_.pop_front();
   }
@@ -154,7 +158,7 @@ bool RcResponder::answer_fetches() {
       each.pending = false;
       // A stray copy of an old request must not end the connection.
       if (each.repeated) continue;
-      refuse(refuse_revoked_memory(qp_),
+      refuse(refuse_revoked_memory(qp_, each.operation),
              each.psn + each.next / bytes_of(qp_.attributes().path_mtu));
       return false;
     }
