@@ -1,12 +1,15 @@
-"""Answers the `lab` command of the guests: signals, barriers, counts and remote commands."""
+"""Answers the `lab` command of the guests: signals, barriers, remote commands, and the devices."""
 
 import json
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict
 
+from .daemon import Daemon
 from .errors import LabError
-from .guest import Guest, Request
+from .exchange import following_host
+from .guest import Guest, Request, find_guest
+from .inspection import read_flags
 from .job import Job
 
 # A request's exit status and output, or None while it has to wait.
@@ -16,18 +19,18 @@ Pending = Callable[[], Answer]
 
 class Coordinator:
     def __init__(self, guests: list[Guest]) -> None:
-        self._guests = {guest.name: guest for guest in guests}
+        self._guests = guests
         self._signals: set[str] = set()
         self._arrivals: Counter[tuple[str, str]] = Counter()
         self._commands: dict[str, Job] = {}
         self._waiting: list[tuple[Guest, Request, Pending]] = []
 
-    def watch(self, guest: Guest, command: Job) -> None:
+    def watch(self, guest_name: str, command: Job) -> None:
         """Names a guest's own command, whose end the others can wait for."""
-        self._commands[guest.name] = command
+        self._commands[guest_name] = command
 
     def poll(self) -> None:
-        for guest in self._guests.values():
+        for guest in self._guests:
             for request in guest.poll():
                 try:
                     self._waiting.append((guest, request, self._begin(guest, request)))
@@ -47,6 +50,8 @@ class Coordinator:
                 return lambda: (0, "")
             case "wait", [name] if name in self._commands:
                 return lambda: _ending(self._commands[name])
+            case "wait", [name] if self._commands and name in (g.name for g in self._guests):
+                raise LabError(f"{name} has no command to wait for")
             case "wait", [name]:
                 return self._until(lambda: name in self._signals)
             case "barrier", [name]:
@@ -54,14 +59,18 @@ class Coordinator:
                 turn = self._arrivals[name, guest.name]
                 return self._until(lambda: self._fewest_arrivals(name) >= turn)
             case "wait-port", [name, port] if port.isdecimal():
-                probe = self._guest(name).start(f"lab-listening {int(port)}")
+                probe = find_guest(self._guests, name).start(f"lab-listening {int(port)}")
                 return self._until(lambda: probe.status == 0)
             case "exec", [name]:
-                job = self._guest(name).start(guest.command_of(request))
+                job = find_guest(self._guests, name).start(following_host(guest.command_of(request)))
                 return lambda: _ending(job)
             case "stats", [*field] if len(field) <= 1:
                 text = _stats_text(guest, *field)
                 return lambda: (0, f"{text}\n")
+            case "inspect", words:
+                flags, device = read_flags(words)
+                shown = self._daemon_of(device or guest.name).inspect(*flags)
+                return lambda: shown
         raise LabError(f"cannot make sense of '{request.verb} {' '.join(request.words)}'")
 
     def _until(self, done: Callable[[], bool]) -> Pending:
@@ -76,12 +85,15 @@ class Coordinator:
         return answer
 
     def _fewest_arrivals(self, barrier: str) -> int:
-        return min(self._arrivals[barrier, name] for name in self._guests)
+        """Nobody waits for a guest that stands idle, unless all do."""
+        names = list(self._commands) or [guest.name for guest in self._guests]
+        return min(self._arrivals[barrier, name] for name in names)
 
-    def _guest(self, name: str) -> Guest:
-        if name not in self._guests:
-            raise LabError(f"there is no guest called {name}")
-        return self._guests[name]
+    def _daemon_of(self, device: str) -> Daemon:
+        for guest in self._guests:
+            if guest.daemon and device in guest.daemon.devices:
+                return guest.daemon
+        raise LabError(f"there is no Verbena device called {device}")
 
 
 def _ending(job: Job) -> Answer:

@@ -1,4 +1,4 @@
-"""One `verbena serve` with a device for each of some guests."""
+"""One `verbena serve` with the devices of some guests."""
 
 import json
 import os
@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .discovery import publish
 from .errors import LabError
-from .settings import Identity, Settings, Table
+from .settings import Card, Settings, Table
 from .site import LAB_FOLDER, Site
 from .tail import Tail
 from .waiting import wait_until
@@ -23,6 +24,13 @@ class Stats:
 
     live: dict[str, int]
     traffic: dict[str, int]
+
+    def __add__(self, other: "Stats") -> "Stats":
+        return Stats(_added(self.live, other.live), _added(self.traffic, other.traffic))
+
+
+def _added(one: dict[str, int], other: dict[str, int]) -> dict[str, int]:
+    return {name: count + other[name] for name, count in one.items()}
 
 
 def find_verbena(settings: Settings) -> Path:
@@ -40,38 +48,46 @@ class Daemon:
         self,
         site: Site,
         name: str,
-        devices: dict[Identity, Table],
+        devices: dict[Card, Table],
         launcher: Sequence[str] = (),
     ) -> None:
-        """`devices` has the backend's keys for each guest. `launcher` goes before the command."""
+        """`devices` has the backend's keys for each card. `launcher` goes before the command."""
         self._site = site
         self._name = name
         self.launcher = launcher
-        self._device_count = len(devices)
+        self.devices = [card.name for card in devices]
         self._is_ready = False
         self._stats: dict[str, Stats] = {}
         self._events = Tail(site.logs / f"{name}-events.jsonl")
         config = site.logs / f"{name}.toml"
         config.write_text(self._config(devices))
-        command = [*launcher, str(find_verbena(site.settings)), "serve", "--config", str(config)]
+        self._program = find_verbena(site.settings)
+        command = [*launcher, str(self._program), "serve", "--config", str(config)]
         self.process = site.spawn(name, command, stdout=self._events.path)
         self.log = Tail(self.process.log)
         wait_until(lambda: self._is_ready, self.poll, ANSWER_TIMEOUT_S, f"{name} to start")
+        if not site.is_nested and "control-socket" not in site.settings.daemon:
+            publish(self.control_socket, site.cleanup)
 
     @property
     def control_socket(self) -> Path:
-        return self._site.folder / f"{self._name}.control"
+        given = self._site.settings.daemon.get("control-socket")
+        return Path(str(given)) if given else self._site.folder / f"{self._name}.control"
 
-    def device_socket(self, guest: Identity) -> Path:
-        return self._site.folder / f"{guest.name}.device"
+    def device_socket(self, card: Card) -> Path:
+        return self._site.folder / f"{card.name}.device"
+
+    def inspect(self, *flags: str) -> tuple[int, str]:
+        """The status and output of `verbena inspect`."""
+        return self._site.run([self._program, "inspect", self.control_socket, *flags])
 
     def stats(self) -> dict[str, Stats]:
-        """Each device's counts as of now, by its guest's name."""
+        """Each device's counts as of now, by its name."""
         self.poll()
         self._stats = {}
         self.process.send(signal.SIGUSR1)
         wait_until(
-            lambda: len(self._stats) == self._device_count,
+            lambda: len(self._stats) == len(self.devices),
             self.poll,
             ANSWER_TIMEOUT_S,
             f"the counts of {self._name}",
@@ -87,15 +103,17 @@ class Daemon:
             elif event["event"] == "stats":
                 self._stats[event["device"]] = Stats(event["live"], event["traffic"])
 
-    def _config(self, devices: dict[Identity, Table]) -> str:
+    def _config(self, devices: dict[Card, Table]) -> str:
         settings = self._site.settings
         top: Table = {"log-level": "warn", "control-socket": str(self.control_socket)}
         text = _toml(top | settings.daemon)
-        for guest, keys in devices.items():
-            fixed: Table = {"name": guest.name, "socket": str(self.device_socket(guest))}
-            own_nic: Table = {} if guest.needs_vmxnet3 else {"mac": guest.mac}
-            table = own_nic | keys | settings.device | settings.device_of.get(guest.name, {})
-            text += "\n[[device]]\n" + _toml(table | fixed)
+        for card, keys in devices.items():
+            own_nic: Table = {} if card.guest.needs_vmxnet3 else {"mac": card.mac}
+            table = own_nic | keys | settings.keys_of(card.guest.name)
+            table |= {"name": card.name, "socket": str(self.device_socket(card))}
+            if card.rail:
+                table["fabric"] = f"{table.get('fabric', 'default')}-eth{card.rail}"
+            text += "\n[[device]]\n" + _toml(table)
         return text
 
 

@@ -1,6 +1,6 @@
 """The folder that a guest shares with the lab, as /run/lab/exchange.
 
-    environment, hosts, agent, bin/   what the guest needs to start
+    environment, hosts, agent, ...    what the guest needs to start
     requests                          lines from the guest: "ID VERB WORD..."
     jobs/ID.sh, jobs/ID.out           a job's command and its output
     calls/ID.sh, calls/ID.out         the command of a `lab exec`, and any request's answer
@@ -16,6 +16,11 @@ from .settings import Identity
 from .site import GUEST_SCRIPTS, Site
 
 
+def following_host(command: str) -> str:
+    """Makes a user's command line see the host's files as they are when each command starts."""
+    return f". /run/lab/follow-host; {command}"
+
+
 def create_exchange(site: Site, guest: Identity) -> Path:
     folder = site.folder / guest.name
     shutil.copytree(GUEST_SCRIPTS, folder)
@@ -28,7 +33,7 @@ def create_exchange(site: Site, guest: Identity) -> Path:
     )
     (folder / "hosts").write_text(
         "127.0.0.1 localhost\n::1 localhost ip6-localhost\n"
-        + "".join(f"{g.ipv4} {g.name}\n{g.ipv6} {g.name}-ip6\n" for g in site.settings.identities)
+        + "".join(f"{c.ipv4} {c.name}\n{c.ipv6} {c.name}-ip6\n" for c in site.settings.cards)
     )
     return folder
 
@@ -41,8 +46,9 @@ def _environment(site: Site, guest: Identity) -> dict[str, str]:
         "PATH": f"/run/lab/bin:{variables['PATH']}",
         "LAB_GUEST": guest.name,
         "LAB_GUESTS": " ".join(other.name for other in settings.identities),
-        "LAB_IPV4": guest.ipv4,
-        "LAB_IPV6": guest.ipv6,
+        "LAB_IPV4": guest.cards[0].ipv4,
+        "LAB_IPV6": guest.cards[0].ipv6,
+        "LAB_DEVICES": str(len(guest.cards)),
         "LAB_DRIVER": guest.driver,
         "LAB_MODULES": str(site.boot_files.kernel.modules),
         "LAB_DIRECTORY": os.getcwd(),

@@ -1,22 +1,20 @@
 """A running guest: its QEMU, its jobs, its requests and its kernel's log."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
-from . import host
+from .console import PANIC, Console
 from .daemon import Daemon, Stats
 from .errors import LabError
 from .exchange import create_exchange
 from .job import Job
-from .machine import Wiring, qemu_arguments
+from .machine import Wiring, device_arguments, gdb_arguments, port_arguments, qemu_arguments
 from .settings import Identity
 from .site import Site
 from .tail import Tail
 
-# Loading a module that Debian did not build and sign taints the kernel, harmlessly.
-HARMLESS = re.compile(r"taints kernel|tainting kernel")
-ALARMING = re.compile(r"rdma|mlx5|infiniband|\bib_|WARNING:|BUG:|Oops|Out of memory|blocked for more")
+MAX_SESSIONS = 8
 
 
 @dataclass(frozen=True)
@@ -37,40 +35,68 @@ class Guest:
         self._jobs: list[Job] = []
         self._exchange = create_exchange(site, identity)
         self._requests = Tail(self._exchange / "requests")
-        self._console = Tail(site.logs / f"{self.name}-console.log")
+        self.console = Console(site.logs / f"{self.name}-console.log")
+        numbers = range(0) if site.is_nested else range(1, MAX_SESSIONS + 1)
+        self._ports = {number: site.folder / f"{self.name}.port{number}" for number in numbers}
+        self._port_users: dict[int, Job] = {}
+        is_debugged = self.name in site.settings.debugged
+        self.gdb_socket = site.folder / f"{self.name}.gdb" if is_debugged else None
 
         line = site.serial_line()
         self._orders = line.near_end
+        devices = [daemon.device_socket(card) for card in identity.cards] if daemon else []
         command = [
             *wiring.launcher,
             *site.boot_files.qemu,
-            *qemu_arguments(site, identity, wiring, self._exchange, self._console.path),
+            *qemu_arguments(site, identity, wiring, self._exchange, self.console.path),
+            *(device_arguments(identity, devices) if devices else []),
+            *(port_arguments(self._ports) if self._ports else []),
+            *(gdb_arguments(self.gdb_socket) if self.gdb_socket else []),
             *("-chardev", f"{line.chardev},id=orders", "-serial", "chardev:orders"),
         ]
         descriptors = [*line.descriptors, *wiring.descriptors]
         self.qemu = site.spawn(f"{self.name}-qemu", command, descriptors=descriptors)
 
-    def start(self, command: str, on_line: Callable[[str], None] | None = None) -> Job:
+    def start(
+        self, command: str, on_line: Callable[[str], None] | None = None, port: int | None = None
+    ) -> Job:
+        """A job that names a serial `port` has it until it ends."""
         job = Job(self._exchange / "jobs", command, on_line)
         self._jobs.append(job)
+        if port:
+            self._port_users[port] = job
         self._order(f"run {job.id}")
         return job
+
+    def free_port(self) -> tuple[int, Path]:
+        """A serial port for a session, and its socket."""
+        if not self._ports:
+            raise LabError(f"{self.name} is nested in another guest, and can have no session")
+        for number, path in self._ports.items():
+            if number not in self._port_users or self._port_users[number].is_done:
+                return number, path
+        raise LabError(f"{self.name} has {MAX_SESSIONS} sessions already, which is the most")
 
     def kill(self, job: Job) -> None:
         """Sends SIGKILL to the job's process group."""
         self._order(f"kill {job.id}")
 
     def stats(self) -> Stats:
+        """The counts of its devices together."""
         if self.daemon is None:
             raise LabError(f"{self.name} has no Verbena device")
-        return self.daemon.stats()[self.name]
+        devices = self.daemon.stats()
+        first, *others = (devices[card.name] for card in self.identity.cards)
+        return sum(others, first)
 
     def poll(self) -> list[Request]:
         """Takes in the jobs' output, and returns the new requests."""
         for job in self._jobs:
             job.poll()
         if not self.qemu.is_running:
-            raise LabError(f"{self.name} stopped: {self.qemu.failure()}\n{self.console_tail()}")
+            words = self.console_tail()
+            cause = "its kernel panicked" if PANIC in words else self.qemu.failure()
+            raise LabError(f"{self.name} stopped: {cause}\n{words}".rstrip())
         lines = map(str.split, self._requests.lines())
         requests = [Request(words[0], words[1], words[2:]) for words in lines if len(words) > 1]
         self.is_ready |= any(request.verb == "ready" for request in requests)
@@ -84,12 +110,17 @@ class Guest:
         self._order(f"answer {request.id} {status}")
 
     def kernel_warnings(self) -> list[str]:
-        """New warnings from the RDMA stack, and signs of a kernel in trouble."""
-        lines = self._console.lines()
-        return [line for line in lines if ALARMING.search(line) and not HARMLESS.search(line)]
+        return self.console.warnings()
 
     def console_tail(self) -> str:
-        return host.last_lines(self._console.path.read_text(errors="replace"))
+        return self.console.last_words()
 
     def _order(self, line: str) -> None:
         self._orders.sendall(f"{line}\n".encode())
+
+
+def find_guest(guests: list[Guest], name: str) -> Guest:
+    for guest in guests:
+        if guest.name == name:
+            return guest
+    raise LabError(f"there is no guest called {name}")

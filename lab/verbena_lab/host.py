@@ -4,7 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+import termios
+import tty
 from pathlib import Path
+from typing import TextIO
 
 from .errors import LabError
 
@@ -13,7 +16,14 @@ Argument = str | Path
 
 def note(text: str) -> None:
     """Tells the user something in the lab's own voice."""
-    print(f"lab: {text}", file=sys.stderr, flush=True)
+    say(f"lab: {text}", sys.stderr)
+
+
+def say(line: str, stream: TextIO = sys.stdout) -> None:
+    """Under --shell the terminal is raw, and does not return the cursor by itself."""
+    is_raw = stream.isatty() and not termios.tcgetattr(stream)[tty.OFLAG] & termios.OPOST
+    stream.write(f"{line}\n".replace("\n", "\r\n") if is_raw else f"{line}\n")
+    stream.flush()
 
 
 def search_path() -> str:

@@ -1,5 +1,6 @@
 """A lab from boot to clean-up. lab/run and the guest tests are both built on this."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -9,23 +10,27 @@ from .errors import LabError, LabTimeout
 from .guest import Guest
 from .job import Job
 from .pinning import pin_qemu
+from .session.reception import Reception
 from .settings import Settings
 from .site import Site
-from .waiting import wait_until
+from .waiting import Pause, wait_until
 
 # A nested guest needs minutes.
 BOOT_TIMEOUT_S = 1800
 
 
 class Lab:
-    def __init__(self, guests: list[Guest]) -> None:
+    def __init__(self, guests: list[Guest], reception: Reception | None = None) -> None:
         self.guests = guests
         self.daemons = list(dict.fromkeys(guest.daemon for guest in guests if guest.daemon))
         self.coordinator = Coordinator(guests)
+        self._reception = reception
 
-    def wait_until(self, done: Callable[[], bool], timeout_s: float, what: str) -> None:
+    def wait_until(
+        self, done: Callable[[], bool], timeout_s: float, what: str, pause: Pause = time.sleep
+    ) -> None:
         """Serves the guests meanwhile. Raises if one of them, or a daemon, stops."""
-        wait_until(done, self._poll, timeout_s, what)
+        wait_until(done, self._poll, timeout_s, what, pause)
 
     def wait_for(self, jobs: list[Job], timeout_s: float) -> None:
         self.wait_until(lambda: all(job.is_done for job in jobs), timeout_s, "the commands")
@@ -34,13 +39,17 @@ class Lab:
         for daemon in self.daemons:
             daemon.poll()
         self.coordinator.poll()
+        if self._reception:
+            self._reception.poll()
 
 
 @contextmanager
 def running_lab(settings: Settings) -> Iterator[Lab]:
     """Yields once every guest's port is active."""
     with ExitStack() as cleanup:
-        lab = Lab(BACKENDS[settings.backend](Site(settings, cleanup)))
+        site = Site(settings, cleanup)
+        guests = BACKENDS[settings.backend](site)
+        lab = Lab(guests, Reception(site.folder, guests, cleanup))
         try:
             lab.wait_until(lambda: all(g.is_ready for g in lab.guests), BOOT_TIMEOUT_S, "the boot")
         except LabTimeout as error:

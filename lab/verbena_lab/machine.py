@@ -30,8 +30,6 @@ class Wiring:
     # QEMU arguments that define NETDEV, and the descriptors that they name.
     network: list[str]
     descriptors: list[int] = field(default_factory=list)
-    # The vfio-user socket of the guest's device; None for a guest with rxe.
-    device_socket: Path | None = None
     # Words before QEMU's command, such as those that enter a namespace.
     launcher: list[str] = field(default_factory=list)
 
@@ -39,8 +37,10 @@ class Wiring:
 def qemu_arguments(
     site: Site, guest: Identity, wiring: Wiring, exchange: Path, console: Path
 ) -> list[str]:
-    """All but the second serial port, on which the guest takes its orders."""
+    """All but the RDMA devices, and the ways in for orders, sessions and gdb."""
     settings, files = site.settings, site.boot_files
+    # With the kernel at a random address, gdb could not match it to its symbols.
+    debugging = ["nokaslr"] if guest.name in settings.debugged else []
     arguments = [
         *("-name", guest.name, "-nodefaults", "-no-user-config", "-no-reboot"),
         *("-display", "none", "-accel", settings.accelerator, "-smp", str(settings.cpus)),
@@ -48,7 +48,7 @@ def qemu_arguments(
         *("-machine", "q35,memory-backend=ram,sata=off,smbus=off,i8042=off,smm=off"),
         *("-object", f"memory-backend-memfd,id=ram,size={settings.memory_mib}M,share=on"),
         *("-kernel", str(files.kernel.image), "-initrd", str(files.initramfs)),
-        *("-append", " ".join(KERNEL_ARGUMENTS)),
+        *("-append", " ".join((*KERNEL_ARGUMENTS, *debugging, *settings.kernel_arguments))),
         *("-chardev", f"file,id=console,path={_escaped(console)}", "-serial", "chardev:console"),
         *shared_folder("root", Path("/"), "readonly=on"),
         *(shared_folder("packages", files.packages, "readonly=on") if files.packages else []),
@@ -58,30 +58,49 @@ def qemu_arguments(
     ]
     if guest.needs_vmxnet3:
         # PVRDMA's driver wants it as function 0 of the device's slot.
-        nic = f"vmxnet3,netdev={NETDEV},mac={guest.mac},addr=10.0,multifunction=on,romfile="
+        mac = guest.cards[0].mac
+        nic = f"vmxnet3,netdev={NETDEV},mac={mac},addr=10.0,multifunction=on,romfile="
         arguments += ["-device", nic]
-    if wiring.device_socket:
-        arguments += _device_arguments(guest, wiring.device_socket)
     return arguments
 
 
-def _device_arguments(guest: Identity, socket: Path) -> list[str]:
+def device_arguments(guest: Identity, sockets: list[Path]) -> list[str]:
     """As `verbena serve --print` gives them."""
-    device: dict[str, object] = {
-        "driver": "vfio-user-pci",
-        "socket": {"type": "unix", "path": str(socket)},
-        "addr": "10.0",
-        "x-msg-timeout": REPLY_TIMEOUT_MS,
-    }
-    if guest.needs_vmxnet3:
-        device |= {"addr": "10.1", "x-no-posted-writes": True}
-    # With this second device, QEMU refuses to save or migrate the guest.
-    blocker = "10.2" if guest.needs_vmxnet3 else "11.0"
+    arguments = []
+    for slot, socket in enumerate(sockets, 0x10):
+        device: dict[str, object] = {
+            "driver": "vfio-user-pci",
+            "socket": {"type": "unix", "path": str(socket)},
+            "addr": f"{slot:x}.0",
+            "x-msg-timeout": REPLY_TIMEOUT_MS,
+        }
+        if guest.needs_vmxnet3:
+            device |= {"addr": "10.1", "x-no-posted-writes": True}
+        arguments += ["-device", json.dumps(device)]
+    # With this other device, QEMU refuses to save or migrate the guest.
+    blocker = "10.2" if guest.needs_vmxnet3 else f"{0x10 + len(sockets):x}.0"
     return [
-        *("-device", json.dumps(device)),
+        *arguments,
         *("-object", "memory-backend-ram,id=no-migration,size=4K"),
         *("-device", f"ivshmem-plain,memdev=no-migration,master=off,addr={blocker}"),
     ]
+
+
+def port_arguments(ports: dict[int, Path]) -> list[str]:
+    """Virtio serial ports by their numbers, from 1, each of which QEMU serves on a socket."""
+    arguments = ["-device", f"virtio-serial-pci,max_ports={len(ports) + 1},vectors=2"]
+    for number, path in ports.items():
+        arguments += _listener(f"session{number}", path)
+        arguments += ["-device", f"virtserialport,nr={number},chardev=session{number}"]
+    return arguments
+
+
+def gdb_arguments(socket: Path) -> list[str]:
+    return [*_listener("gdb", socket), "-gdb", "chardev:gdb"]
+
+
+def _listener(name: str, path: Path) -> list[str]:
+    return ["-chardev", f"socket,id={name},path={_escaped(path)},server=on,wait=off"]
 
 
 def shared_folder(tag: str, path: Path, *options: str) -> list[str]:

@@ -14,6 +14,8 @@ from .process import STOP_TIMEOUT_S, Process
 from .site import SerialLine, Site
 from .waiting import wait_until
 
+RUN_TIMEOUT_S = 300
+
 
 class GuestProcess(Process):
     """A process in a guest that has the lab's folder mounted."""
@@ -56,6 +58,8 @@ class GuestProcess(Process):
 
 
 class NestedSite(Site):
+    is_nested = True
+
     def __init__(self, outer: Site, guest: Guest, folder: Path, line: SerialLine) -> None:
         """`line` ends at the guest's third serial port."""
         self.settings = replace(outer.settings, accelerator="tcg")
@@ -75,6 +79,14 @@ class NestedSite(Site):
     ) -> Process:
         log = self.logs / f"{name}.log"
         return GuestProcess(self._guest, name, command, log, stdout or log)
+
+    def run(self, command: Sequence[host.Argument]) -> tuple[int, str]:
+        def poll() -> None:
+            self._guest.poll()
+
+        job = self._guest.start(shlex.join(map(str, command)))
+        wait_until(lambda: job.is_done, poll, RUN_TIMEOUT_S, job.command)
+        return job.status or 0, job.output
 
     def serial_line(self) -> SerialLine:
         return SerialLine(self._line.near_end, "serial,path=/dev/ttyS2", [])

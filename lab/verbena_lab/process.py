@@ -63,4 +63,6 @@ class Process:
         status = self._process.returncode
         how = f"status {status}" if status >= 0 else f"signal {-status}"
         said = host.last_lines(self.log.read_text(errors="replace"))
+        if said and "\n" not in said:
+            return LabError(f"{self.name} ended with {how}: {said.strip()}")
         return LabError(f"{self.name} ended with {how}\n{said}".rstrip())

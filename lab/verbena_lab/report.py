@@ -1,7 +1,9 @@
-"""What lab/run prints after the commands' own output."""
+"""What lab/run prints beside the commands' own output."""
 
 from .daemon import Stats
-from .host import note
+from .errors import LabError
+from .host import note, say
+from .inspection import diagnose
 from .lab import Lab
 
 OPERATIONS = ("sends", "writes", "reads", "atomics", "receives")
@@ -9,25 +11,45 @@ TRAFFIC = (*OPERATIONS, "bytes_sent", "bytes_received", "mads_sent", "error_comp
 LIVE = ("contexts", "pds", "mrs", "cqs", "srqs", "qps", "pending_sends", "pending_receives")
 
 
-def report_warnings(lab: Lab) -> None:
-    for daemon in lab.daemons:
-        for line in daemon.log.lines():
-            note(f"{daemon.process.name}: {line}")
-    for guest in lab.guests:
-        for line in guest.kernel_warnings():
-            note(f"{guest.name} kernel: {line}")
+class Report:
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab
+        self._diagnosed: set[str] = set()
 
+    def warnings(self, is_last: bool = False) -> None:
+        """What the daemons and the kernels have had to say since the last call."""
+        for daemon in self._lab.daemons:
+            for line in daemon.log.lines():
+                note(f"{daemon.process.name}: {line}")
+        for guest in self._lab.guests:
+            for line in guest.console.news(is_last):
+                note(f"{guest.name} kernel: {line}")
 
-def report_devices(lab: Lab) -> None:
-    devices: dict[str, Stats] = {}
-    for daemon in lab.daemons:
-        devices |= daemon.stats()
-    for name, stats in devices.items():
-        print(f"{name} traffic: {_counts(stats.traffic, TRAFFIC)}")
-        print(f"{name} live objects: {_counts(stats.live, LIVE)}", flush=True)
-    moved = (*OPERATIONS, "bytes_sent", "bytes_received")
-    if devices and not any(stats.traffic[key] for stats in devices.values() for key in moved):
-        note("warning: no RDMA traffic flowed")
+    def diagnosis(self, even_if_clean: bool = False) -> None:
+        """The inspector's words on each queue that is in trouble now, unless they have been said."""
+        lines = []
+        for daemon in self._lab.daemons:
+            try:
+                lines += diagnose(daemon)
+            except LabError as error:
+                lines.append(f"cannot look into {daemon.process.name}: {error}")
+        for line in lines:
+            if even_if_clean or line not in self._diagnosed:
+                note(f"inspector: {line}")
+        self._diagnosed.update(lines)
+        if even_if_clean and self._lab.daemons and not lines:
+            note("inspector: no queue is stuck or has failed")
+
+    def devices(self) -> None:
+        devices: dict[str, Stats] = {}
+        for daemon in self._lab.daemons:
+            devices |= daemon.stats()
+        for name, stats in devices.items():
+            say(f"{name} traffic: {_counts(stats.traffic, TRAFFIC)}")
+            say(f"{name} live objects: {_counts(stats.live, LIVE)}")
+        moved = (*OPERATIONS, "bytes_sent", "bytes_received")
+        if devices and not any(stats.traffic[key] for stats in devices.values() for key in moved):
+            note("warning: no RDMA traffic flowed")
 
 
 def _counts(counts: dict[str, int], keys: tuple[str, ...]) -> str:

@@ -8,6 +8,7 @@ from .setup.archive import Archive
 Table = dict[str, object]
 
 MAX_GUESTS = 250
+MAX_DEVICES = 8
 MODELS = ("pvrdma", "mlx5")
 
 
@@ -18,6 +19,8 @@ class Identity:
     number: int
     uses_rxe: bool = False
     model: str = "pvrdma"
+    # How many RDMA devices it has, if its model allows several.
+    mlx5_devices: int = 1
 
     @property
     def driver(self) -> str:
@@ -33,16 +36,32 @@ class Identity:
         return f"guest{self.number}"
 
     @property
+    def cards(self) -> list["Card"]:
+        return [Card(self, rail) for rail in range(1 if self.needs_vmxnet3 else self.mlx5_devices)]
+
+
+@dataclass(frozen=True)
+class Card:
+    """A guest's RDMA device and its netdev. The cards of one rail, counted from 0, share a subnet."""
+
+    guest: Identity
+    rail: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.guest.name}-eth{self.rail}" if self.rail else self.guest.name
+
+    @property
     def ipv4(self) -> str:
-        return f"10.77.0.{self.number}"
+        return f"10.77.{self.rail}.{self.guest.number}"
 
     @property
     def ipv6(self) -> str:
-        return f"fd77::{self.number}"
+        return f"fd77:{self.rail}::{self.guest.number}".replace(":0::", "::")
 
     @property
     def mac(self) -> str:
-        return f"52:54:00:77:00:{self.number:02x}"
+        return f"52:54:00:77:{self.rail:02x}:{self.guest.number:02x}"
 
 
 @dataclass(frozen=True)
@@ -50,6 +69,7 @@ class Settings:
     guests: int
     backend: str = "local"
     rxe: frozenset[int] = frozenset()
+    mlx5_devices: int = 1
     memory_mib: int = 1024
     cpus: int = 1
     accelerator: str = "tcg"
@@ -58,6 +78,9 @@ class Settings:
     kernel: str | None = None
     module_folders: tuple[Path, ...] = ()
     archive: Archive = field(default_factory=Archive)
+    kernel_arguments: tuple[str, ...] = ()
+    # The guests that have QEMU's gdb stub, by name.
+    debugged: frozenset[str] = frozenset()
     share: Path | None = None
     logs: Path | None = None
     verbena: Path | None = None
@@ -71,7 +94,16 @@ class Settings:
     @property
     def identities(self) -> list[Identity]:
         numbers = range(1, self.guests + 1)
-        return [Identity(n, n in self.rxe, self._model_of(f"guest{n}")) for n in numbers]
+        models = {n: self._model_of(f"guest{n}") for n in numbers}
+        return [Identity(n, n in self.rxe, models[n], self.mlx5_devices) for n in numbers]
+
+    @property
+    def cards(self) -> list[Card]:
+        return [card for guest in self.identities for card in guest.cards]
+
+    def keys_of(self, guest_name: str) -> Table:
+        """The device keys that the user gave for a guest."""
+        return self.device | self.device_of.get(guest_name, {})
 
     @property
     def drivers(self) -> set[str]:
@@ -80,5 +112,4 @@ class Settings:
         return {guest.driver for guest in guests}
 
     def _model_of(self, name: str) -> str:
-        table = self.device | self.device_of.get(name, {})
-        return str(table.get("model", MODELS[0])).strip().lower()
+        return str(self.keys_of(name).get("model", MODELS[0])).strip().lower()

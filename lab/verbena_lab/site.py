@@ -2,6 +2,7 @@
 
 import shutil
 import socket
+import subprocess
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -22,6 +23,7 @@ GUEST_SCRIPTS = LAB_FOLDER / "guest"
 
 # A Unix socket's path holds 107 bytes, and ours add up to 60 to the temporary folder's.
 MAX_TEMPORARY_PATH = 45
+FOLDER_PREFIX = "verbena-lab-"
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,17 @@ def prepare(settings: Settings) -> BootFiles:
     return BootFiles(qemu_command(archive), kernel, first_files, packages)
 
 
+def parent_folder() -> Path:
+    """Where each running lab has its folder."""
+    temporary = tempfile.gettempdir()
+    return Path(temporary if len(temporary) <= MAX_TEMPORARY_PATH else "/tmp")
+
+
 class Site:
     """Whatever is made through a site ends with `cleanup`, last made first."""
+
+    # Whether its processes run in a guest, where this machine cannot reach their sockets.
+    is_nested = False
 
     def __init__(self, settings: Settings, cleanup: ExitStack) -> None:
         for tool, package in (("modprobe", "kmod"), ("rdma", "iproute2")):
@@ -62,8 +73,7 @@ class Site:
         self.cleanup = cleanup
         self.boot_files = prepare(settings)
 
-        parent = None if len(tempfile.gettempdir()) <= MAX_TEMPORARY_PATH else "/tmp"
-        folder = tempfile.TemporaryDirectory(prefix="verbena-lab-", dir=parent)
+        folder = tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX, dir=parent_folder())
         self.folder = Path(cleanup.enter_context(folder))
         self.logs = self.folder / "logs"
         self.logs.mkdir()
@@ -83,6 +93,17 @@ class Site:
         process = Process(name, command, self.logs / f"{name}.log", stdout, descriptors)
         self.cleanup.callback(process.kill)
         return process
+
+    def run(self, command: Sequence[host.Argument]) -> tuple[int, str]:
+        """Runs a short command to its end. Returns its status, and its output with stderr."""
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            check=False,
+        )
+        return done.returncode & 0xFF, done.stdout.decode(errors="replace")
 
     def serial_line(self) -> SerialLine:
         near, far = self.socket_pair()

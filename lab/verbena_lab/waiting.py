@@ -7,9 +7,16 @@ from .errors import LabTimeout
 
 INTERVAL_S = 0.02
 
+# Passes so many seconds between two looks.
+Pause = Callable[[float], None]
+
 
 def wait_until(
-    done: Callable[[], bool], poll: Callable[[], None], timeout_s: float, what: str
+    done: Callable[[], bool],
+    poll: Callable[[], None],
+    timeout_s: float,
+    what: str,
+    pause: Pause = time.sleep,
 ) -> None:
     deadline = time.monotonic() + timeout_s
     while True:
@@ -18,4 +25,4 @@ def wait_until(
             return
         if time.monotonic() > deadline:
             raise LabTimeout(f"timed out after {timeout_s:g} s waiting for {what}")
-        time.sleep(INTERVAL_S)
+        pause(INTERVAL_S)

@@ -2,37 +2,34 @@
 mlx5 guests, and QEMU that of the others."""
 
 import json
-from dataclasses import replace
 
 from ..daemon import Daemon
 from ..guest import Guest
 from ..machine import NETDEV, Wiring
-from ..settings import Identity, Table
+from ..settings import Card, Table
 from ..site import Site
 
 
 def start(site: Site) -> list[Guest]:
     identities = site.settings.identities
-    devices: dict[Identity, Table] = {i: {"backend": "local"} for i in identities if not i.uses_rxe}
+    cards = [card for card in site.settings.cards if not card.guest.uses_rxe]
+    devices: dict[Card, Table] = {card: {"backend": "local"} for card in cards}
     on_hub = [identity for identity in identities if identity.needs_vmxnet3]
     on_switch = [identity for identity in identities if not identity.needs_vmxnet3]
     wirings = dict(zip(on_hub, ethernet(site, len(on_hub))))
     if on_hub and on_switch:
         path = site.folder / "ethernet"
-        devices[on_switch[0]]["ethernet-socket"] = str(path)
+        devices[on_switch[0].cards[0]]["ethernet-socket"] = str(path)
         link = {"type": "stream", "id": "switch", "addr": {"type": "unix", "path": str(path)}}
         wirings[on_hub[0]].network.extend(
             ["-netdev", json.dumps(link), "-netdev", "hubport,id=port0,hubid=0,netdev=switch"]
         )
 
     daemon = Daemon(site, "verbena", devices) if devices else None
-    guests = []
-    for identity in identities:
-        wiring = wirings.get(identity, Wiring([]))
-        if daemon and identity in devices:
-            wiring = replace(wiring, device_socket=daemon.device_socket(identity))
-        guests.append(Guest(site, identity, wiring, daemon if identity in devices else None))
-    return guests
+    return [
+        Guest(site, i, wirings.get(i, Wiring([])), None if i.uses_rxe else daemon)
+        for i in identities
+    ]
 
 
 def ethernet(site: Site, count: int) -> list[Wiring]:

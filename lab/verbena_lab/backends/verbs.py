@@ -59,10 +59,10 @@ def _nest(site: Site, identity: Identity, wiring: Wiring) -> Guest:
     services = NestedSite(site, host, Path("/run"), line)
     services.spawn(f"{host.name}-mux", [find_verbena(site.settings), "mux", "-d", "rxe0"])
     keys: Table = {"backend": "verbs", "ibdev": "rxe0", "netdev": "eth0"}
-    daemon = Daemon(services, f"{host.name}-verbena", {identity: keys})
+    daemon = Daemon(services, f"{host.name}-verbena", {identity.cards[0]: keys})
 
     tap = ["-netdev", f"tap,id={NETDEV},ifname={TAP},script=no,downscript=no"]
-    inner = Wiring([*tap, *SLOW_CPU], device_socket=daemon.device_socket(identity))
+    inner = Wiring([*tap, *SLOW_CPU])
     return Guest(NestedSite(site, host, site.folder, line), identity, inner, daemon)
 
 
