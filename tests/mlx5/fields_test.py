@@ -12,15 +12,19 @@ FIELD = re.compile(r"constexpr Field \w+\{(\w+), (\d+)\}; +// (\w+)\.(\w+)")
 SPELT = {"to_error_qp": "2ERR_QP", "to_reset_qp": "2RST_QP"}
 # Later kernels give these more bits at the top, which they use only if a card offers that.
 WIDENED = {"mkc.log_page_size"}
+# Linux 6.1 does not have these yet.
+LATER = {"req_rnr_retries_exceeded", "req_transport_retries_exceeded"}
 
 
-def assertions() -> list[str]:
+def assertions(header: str) -> list[str]:
     text = (MODEL / "fields.hpp").read_text()
     fields = FIELD.findall(text)
     if len(fields) != text.count("constexpr Field"):
         sys.exit("a field does not name its counterpart")
     checks = []
     for first_bit, width, owner, name in fields:
+        if name in LATER and name not in header:
+            continue
         struct = f"struct mlx5_ifc_{owner}_bits"  # which has a byte for each bit
         start, size = f"__builtin_offsetof({struct}, {name})", f"sizeof((({struct} *)0)->{name})"
         if width == "0":  # a list
@@ -39,8 +43,8 @@ def main() -> int:
     headers = sorted(Path("/usr/src").glob("linux-headers-*/include/linux/mlx5/mlx5_ifc.h"))
     if not headers:
         sys.exit("could not run: no mlx5_ifc.h; scripts/setup host-tests installs it")
-    checks = assertions()
     for header in headers:
+        checks = assertions(header.read_text())
         source = (
             "typedef unsigned char u8;\n#define BIT(n) (1UL << (n))\n#define BIT_ULL(n) (1ULL << (n))\n"
             "#define DECLARE_FLEX_ARRAY(type, name) type name[0]\n"
