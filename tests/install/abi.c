@@ -104,6 +104,7 @@ FUNCTION(status, verbena_device_attach, verbena_runtime*, const char*, const ver
          device*);
 FUNCTION(status, verbena_device_destroy, device);
 FUNCTION(status, verbena_device_reset, device);
+FUNCTION(status, verbena_device_fault, device, const char*);
 FUNCTION(status, verbena_memory_map, device, u64, u64, void*, u32);
 FUNCTION(status, verbena_memory_map_fd, device, u64, u64, int, u64, u32);
 FUNCTION(status, verbena_memory_unmap, device, u64, u64);

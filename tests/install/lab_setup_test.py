@@ -76,7 +76,8 @@ class Mirror(http.server.ThreadingHTTPServer):
         self.write("tree/greeting", version.encode())
         run("dpkg-deb", "--build", "tree", "greeting.deb", cwd=self.folder)
         deb = (self.folder / "greeting.deb").read_bytes()
-        index = f"{control}Filename: greeting.deb\nSize: {len(deb)}\nSHA256: {sha256(deb)}\n".encode()
+        place = f"Filename: greeting.deb\nSize: {len(deb)}\nSHA256: {sha256(deb)}\n"
+        index = (control + place).encode()
         self.write(f"dists/{suite}/main/binary-amd64/Packages", index)
         release = (
             f"Origin: {origin}\nSuite: {suite}\nCodename: {suite}\nComponents: main\n"
@@ -126,8 +127,9 @@ class SetupTest(unittest.TestCase):
 
     def start(self, *command):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        process = subprocess.Popen(command, env=self.environment, cwd=self.folder, text=True, **pipes)
-        return self.enterContext(process)
+        return self.enterContext(
+            subprocess.Popen(command, env=self.environment, cwd=self.folder, text=True, **pipes)
+        )
 
     def use_layer(self, *words):
         return self.start(sys.executable, "-B", "-c", USE_LAYER, *words)

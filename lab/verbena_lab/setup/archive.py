@@ -12,7 +12,7 @@ from pathlib import Path
 from .. import host
 from ..errors import LabError
 from .apt import Apt, Source
-from .cache import cached, newest
+from .cache import cached, has, newest
 
 KEYRINGS = Path("/usr/share/keyrings")
 INSTALLED = Path("/var/lib/dpkg/status")
@@ -67,7 +67,7 @@ class Archive:
             packages = select(apt)
 
             def build(entry: Path, scratch: Path) -> None:
-                host.note(f"{'refresh' if self.refreshes else 'first use'}: fetching {title}")
+                host.note(f"{'refresh' if has(name) else 'first use'}: fetching {title}")
                 fill(apt, packages, entry, scratch)
 
             return cached(name, " ".join(packages), build)
@@ -105,7 +105,7 @@ class Archive:
             raise LabError(f"the mirror {mirror!r} is not a URL")
         keyring = Path(self.keyring or KEYRINGS / "debian-archive-keyring.gpg").absolute()
         if not keyring.is_file():
-            raise LabError(f"{keyring} is missing: install debian-archive-keyring, or use --keyring")
+            raise LabError(f"{keyring} is missing: install debian-archive-keyring or use --keyring")
         if re.search(r"[\s\],#\"]", str(keyring)):
             raise LabError(f"apt cannot take {str(keyring)!r} as the path of a keyring")
         return Source(mirror, suite, keyring)
@@ -113,7 +113,7 @@ class Archive:
 
 def _known(origin: str, component: str | None = None) -> list[list[str]]:
     """The address, suite and component of each such archive that this machine's apt uses."""
-    # Ubuntu's updates have the code name of their release, and Debian's suites are "stable" and so on.
+    # Debian's suites are "stable" and the like. Ubuntu's updates share their release's code name.
     suite = "$(CODENAME)" if origin == "Debian" else "$(SUITE)"
     listing = host.run(
         *(host.program("apt-get", "apt"), "indextargets"),
