@@ -2,7 +2,8 @@ verbena_layer(actors
   SOURCES actor_runtime.cpp
           adapter/adapter.cpp adapter/doorbell_router.cpp adapter/doorbell_watcher.cpp
           cq/cq.cpp
-          device/device.cpp device/gid_keeper.cpp device/group_keeper.cpp
+          device/device.cpp device/fault_keeper.cpp
+          device/gid_keeper.cpp device/group_keeper.cpp
           device/memory_objects.cpp device/queue_objects.cpp device/survey.cpp
           ethernet/ethernet_port.cpp
           fabric/ethernet_switch.cpp fabric/fabric.cpp

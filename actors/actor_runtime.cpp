@@ -44,7 +44,9 @@ ActorRuntime::ActorRuntime(std::vector<Executor*> executors, Log log, Duration s
     executor->join(system_.caf());
     const auto routes = std::make_shared<RouteTable>();
     routes_.push_back(routes);
-    agents.emplace_back(std::make_shared<ActorGroup>(system_, *executor)).start(log_, routes);
+    const auto tap = std::make_shared<TapSlot>();
+    taps_.push_back(tap);
+    agents.emplace_back(std::make_shared<ActorGroup>(system_, *executor)).start(log_, routes, tap);
     agents_->push_back(agents.back().handle());
   }
   NewActor<Fabric> fabric(std::make_shared<ActorGroup>(system_, *executors_.front()));
@@ -97,6 +99,7 @@ Result<std::unique_ptr<DeviceHandle>> ActorRuntime::create_device(DeviceSettings
   if (has_port) port.emplace(group);
   const EthernetShortcut to_port = port ? EthernetShortcut(port->context()) : EthernetShortcut();
   const auto xrc_srqs = std::make_shared<XrcDirectory>();
+  const auto partition = std::make_shared<Partition>();
   const auto tables = std::make_shared<DeviceTables>(settings.limits);
   const Keys keys = settings.log_keys ? Keys::shown : Keys::hidden;
   Result<std::shared_ptr<Sanitizer>> sanitizer;
@@ -115,6 +118,7 @@ Result<std::unique_ptr<DeviceHandle>> ActorRuntime::create_device(DeviceSettings
                                                         std::move(*doorbells),
                                                         std::move(*mapped),
                                                         xrc_srqs,
+                                                        partition,
                                                         {},
                                                         keys,
                                                         std::move(*sanitizer)});
@@ -135,8 +139,9 @@ Result<std::unique_ptr<DeviceHandle>> ActorRuntime::create_device(DeviceSettings
                            {fabric_, placement.fabric, std::move(settings.allowed_addresses),
                             std::move(wiring.gid_changed)},
                            xrc_srqs,
-                           to_port});
-  caf::anon_send(device.handle(), StartDevice{routes_[worker]});
+                           to_port,
+                           {settings.backend.faults, partition}});
+  caf::anon_send(device.handle(), StartDevice{routes_[worker], taps_[worker]});
   adapter.keep();
   device.keep();
   if (port) port->keep();

@@ -53,6 +53,7 @@ class ActorRuntime {
   Duration spin_;
   std::shared_ptr<std::vector<WorkerAgentActor>> agents_;
   std::vector<std::shared_ptr<const RouteTable>> routes_;  // by worker
+  std::vector<std::shared_ptr<const TapSlot>> taps_;       // by worker
   FabricActor fabric_;
 
   std::mutex placing_;  // several threads of a VMM may create devices at once

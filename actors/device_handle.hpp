@@ -15,6 +15,7 @@ class DeviceHandle {
   DeviceHandle(std::string name, const Model& model, const DeviceShared& shared, Executor& executor,
                std::vector<std::shared_ptr<const void>> slow_to_close, EthernetActor port)
       : name_(std::move(name)),
+        id_(id_of(shared.device)),
         slow_to_close_(std::move(slow_to_close)),
         model_(model),
         layout_(model.pci_layout(shared.tables->limits)),
@@ -26,6 +27,7 @@ class DeviceHandle {
         rung_(std::make_unique<RungEnvelope>(adapter_.context(), *doorbells_)) {}
 
   const std::string& name() const { return name_; }
+  DeviceId id() const { return id_; }
   const Model& model() const { return model_; }
   const PciLayout& layout() const { return layout_; }
   const AdapterActor& adapter() const { return adapter_.handle(); }
@@ -45,6 +47,7 @@ class DeviceHandle {
   using RungEnvelope = StandingEnvelope<AdapterShortcut, DoorbellsRung, PendingDoorbells>;
 
   std::string name_;
+  DeviceId id_;
   std::vector<std::shared_ptr<const void>> slow_to_close_;  // see `Backend`
   const Model& model_;
   PciLayout layout_;

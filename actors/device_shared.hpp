@@ -3,6 +3,7 @@
 #include <caf/send.hpp>
 #include <memory>
 
+#include "backend/faults/partition.hpp"
 #include "backend/retry_policy.hpp"
 #include "base/log.hpp"
 #include "device/pending_doorbells.hpp"
@@ -24,6 +25,7 @@ struct DeviceShared {
   std::shared_ptr<PendingDoorbells> doorbells;              // the adapter's
   std::shared_ptr<const MappedDoorbells> mapped_doorbells;  // in `poll` mode
   std::shared_ptr<const XrcDirectory> xrc_srqs;             // the device's
+  std::shared_ptr<const Partition> partition;               // the device's
   EndlessRetriers endless_retriers;
   Keys logged_keys = Keys::hidden;
   std::shared_ptr<Sanitizer> sanitizer;  // null unless `sanitize` is set

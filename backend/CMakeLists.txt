@@ -3,9 +3,10 @@ pkg_check_modules(IBVERBS REQUIRED IMPORTED_TARGET GLOBAL libibverbs libmlx5)
 
 verbena_layer(backend
   SOURCES backend.cpp netlink.cpp network_header.cpp responder.cpp retry_policy.cpp
+          capture/block_ring.cpp capture/capture.cpp capture/local_packets.cpp capture/tap.cpp
           ethernet/frame_headers.cpp ethernet/offloads.cpp ethernet/stream_uplink.cpp
           ethernet/uplink.cpp
-          faults/fault_plan.cpp faults/faulty_backend.cpp faults/faulty_transport.cpp
+          faults/fault_plan.cpp faults/faulty_transport.cpp
           local/local_requester.cpp local/local_responder.cpp
           roce/inbox.cpp roce/outbox.cpp roce/roce_backend.cpp roce/roce_transport.cpp
           roce/netdev/attachment.cpp roce/netdev/drop_rule.cpp roce/netdev/frame_filter.cpp

@@ -1,6 +1,5 @@
 #include "backend/backend.hpp"
 
-#include "backend/faults/faulty_backend.hpp"
 #include "backend/local/local_transport.hpp"
 #include "backend/roce/roce_backend.hpp"
 #include "backend/verbs/verbs_backend.hpp"
@@ -20,23 +19,16 @@ class LocalBackend final : public Backend {
   DeviceView view_;
 };
 
-Result<std::unique_ptr<Backend>> open_kind(const BackendSettings& settings, const Log& log,
-                                           const ThreadHook& hook) {
+}  // namespace
+
+Result<std::unique_ptr<Backend>> open_backend(const BackendSettings& settings, const Log& log,
+                                              const ThreadHook& hook) {
   switch (settings.kind) {
     case BackendKind::local: return std::make_unique<LocalBackend>();
     case BackendKind::roce: return open_roce_backend(settings, log);
     case BackendKind::verbs: return open_verbs_backend(settings, log, hook);
   }
   return failure("unknown backend");
-}
-
-}  // namespace
-
-Result<std::unique_ptr<Backend>> open_backend(const BackendSettings& settings, const Log& log,
-                                              const ThreadHook& hook) {
-  auto backend = open_kind(settings, log, hook);
-  VERBENA_TRY(backend);
-  return with_faults(std::move(*backend), settings.faults, log);
 }
 
 }  // namespace verbena

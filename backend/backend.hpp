@@ -18,6 +18,11 @@ struct DeviceView {
   std::shared_ptr<const RouteTable> routes;
   std::shared_ptr<const QpDirectory> qps;
   std::shared_ptr<const GidTable> gids;
+  DeviceId id{};
+  std::shared_ptr<const TapSlot> tap_slot;
+
+  /// Null unless somebody captures packets.
+  capture::Tap* tap() const { return tap_slot->get(); }
 
   /// The device in this process that holds `gid` on this fabric, if any.
   const Route* route_to(const Gid& gid) const {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "backend/faults/partition.hpp"
 #include "backend/retry_policy.hpp"
 #include "base/fifo.hpp"
 #include "base/log.hpp"
@@ -40,7 +41,10 @@ class QpPort {
     (*shown_.counter_sets)[attributes().counter_set][raw(counter)] += times;
   }
   bool link_up() const { return *shown_.link_up; }
-  /// The guest has this address now, and its link is up.
+  /// Traffic can pass to and from this peer: the link is up, and no partition lies between them.
+  bool reaches(const Gid& peer) const { return link_up() && !partition().separates(peer); }
+  const Partition& partition() const { return *shown_.partition; }
+  /// The guest has this address now.
   virtual bool holds(const Gid& gid) const = 0;
   virtual const EndlessRetriers& endless_retriers() const = 0;
 
@@ -48,6 +52,13 @@ class QpPort {
   /// draining and local operations are dealt with before they stand here. Their buffers can still
   /// be revoked, so ask `valid()` before each use.
   const Fifo<SendRequest>& sends() const { return *shown_.sends; }
+  /// From now on `sends()` shows only `part`, or all again if that is null. The caller puts copies
+  /// of the oldest sends there, and the QP takes each out as it ends.
+  void narrow_sends(Fifo<SendRequest>* part) {
+    narrowed_ = part;
+    shown_.sends = part != nullptr ? part : all_sends_;
+  }
+  const Fifo<SendRequest>& all_sends() const { return *all_sends_; }
   /// The oldest `count` succeeded.
   virtual void complete_sends(std::size_t count) = 0;
   /// The oldest failed. A connection goes to the error state, a datagram QP to SQE.
@@ -98,20 +109,32 @@ class QpPort {
     const Fifo<ReceiveRequest>* receives;
     const bool* link_up;
     CounterSets* counter_sets;
+    const Partition* partition;
   };
 
   ~QpPort() = default;
 
   /// Call it before a transport is made.
-  void show(const Shown& shown) { shown_ = shown; }
+  void show(const Shown& shown) {
+    shown_ = shown;
+    all_sends_ = shown.sends;
+  }
   /// What another shows, but for its sends.
   void show(const QpPort& other, const Fifo<SendRequest>& sends) {
     shown_ = other.shown_;
-    shown_.sends = &sends;
+    shown_.sends = all_sends_ = &sends;
+  }
+  /// For `complete_sends` and `fail_send` to call.
+  void sends_ended(std::size_t count) {
+    if (narrowed_ == nullptr) [[likely]]
+      return;
+    for (; count > 0 && !narrowed_->empty(); --count) narrowed_->pop_front();
   }
 
  private:
   Shown shown_{};
+  const Fifo<SendRequest>* all_sends_ = nullptr;
+  Fifo<SendRequest>* narrowed_ = nullptr;
 };
 
 /// What a transport knows that its QP does not.

@@ -6,9 +6,9 @@
 
 namespace verbena {
 
-/// Stands between a QP and its transport, and passes every call on in both directions. A feature
-/// overrides the calls that concern it.
-class TransportWrapper : public Transport, protected QpPort {
+/// Stands before a transport, and passes every call of its QP on. A feature overrides the calls
+/// that concern it.
+class TransportLayer : public Transport {
  public:
   void modified(QpFields changed, Callback<> reply) override {
     inner_->modified(changed, std::move(reply));
@@ -44,6 +44,22 @@ class TransportWrapper : public Transport, protected QpPort {
   void on(Readable readable) override { pass(std::move(readable)); }
 
  protected:
+  /// The transport has handled a message, and may have made progress.
+  virtual void after_inner() {}
+
+  std::unique_ptr<Transport> inner_;
+
+ private:
+  template <class Message>
+  void pass(Message&& message) {
+    inner_->on(std::forward<Message>(message));
+    after_inner();
+  }
+};
+
+/// A layer that also sees the calls in the other direction, and so must be there from the start.
+class TransportWrapper : public TransportLayer, protected QpPort {
+ protected:
   explicit TransportWrapper(QpPort& qp) : qp_(qp) {}
 
   /// Makes the transport, which is shown `sends` in the place of the QP's.
@@ -51,8 +67,6 @@ class TransportWrapper : public Transport, protected QpPort {
     show(qp_, sends);
     inner_ = backend.make_transport(*this);
   }
-  /// The transport has handled a message, and may have made progress.
-  virtual void after_inner() {}
 
   // The QP, as the transport sees it.
   ActorContext& self() override { return qp_.self(); }
@@ -77,14 +91,6 @@ class TransportWrapper : public Transport, protected QpPort {
   void fail(Fault fault, AsyncEvent event) override { qp_.fail(fault, event); }
 
   QpPort& qp_;
-  std::unique_ptr<Transport> inner_;
-
- private:
-  template <class Message>
-  void pass(Message&& message) {
-    inner_->on(std::forward<Message>(message));
-    after_inner();
-  }
 };
 
 }  // namespace verbena

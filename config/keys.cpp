@@ -75,6 +75,8 @@ const KeyTable<RuntimeSettings>& runtime_keys() {
       key<&RuntimeSettings::control_socket>("control-socket", SocketOrOff{socket_path},
                                             "Where `verbena inspect` can attach, or off",
                                             {.if_true = ""}),
+      key<&RuntimeSettings::allow_capture>("allow-capture", Switch{},
+                                           "Let `verbena capture` see the guests' packets"),
   };
   return table;
 }

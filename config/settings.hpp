@@ -21,6 +21,7 @@ struct RuntimeSettings {
   std::chrono::microseconds spin{50};      // how long a worker looks for more work before it sleeps
   LogLevel log_level = LogLevel::info;
   std::string control_socket;  // none if empty
+  bool allow_capture = false;
 };
 
 enum class DoorbellMode : std::uint8_t { trap, poll };

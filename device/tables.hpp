@@ -21,6 +21,7 @@ struct DeviceTables {
   MemoryKeyTable keys{memory, budget};
   GidTable gids;
   std::vector<std::uint16_t> vlans;  // of the GIDs
+  bool cable_plugged = true;         // unless a fault has pulled it
   bool link_up = true;
   /// The QPs add to these, and the model reads them.
   const std::unique_ptr<CounterSets> counter_sets = std::make_unique<CounterSets>();

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "messages/common.hpp"
+#include "messages/faults.hpp"
 
 namespace verbena {
 

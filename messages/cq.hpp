@@ -9,4 +9,9 @@ namespace verbena::msg {
 /// Write these CQEs, in order.
 struct Completions : CompletionBatch {};
 
+/// Fail, on purpose.
+struct FailCq {
+  Fence fence;
+};
+
 }  // namespace verbena::msg

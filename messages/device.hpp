@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "messages/common.hpp"
+#include "messages/faults.hpp"
 #include "messages/routes.hpp"
 
 namespace verbena::msg {
@@ -11,6 +12,7 @@ namespace verbena::msg {
 /// Its first message, which brings it onto its worker.
 struct StartDevice {
   std::shared_ptr<const RouteTable> routes;
+  std::shared_ptr<const TapSlot> tap;
 };
 
 /// The guest changed PCI's Bus Master bit. Off is answered once nothing touches guest memory.

@@ -28,6 +28,12 @@ struct SetMembership {
   Fence fence;
 };
 
+/// From the control socket, whenever a capture begins or ends.
+struct SetTap {
+  TapSlot tap;
+  Fence fence;
+};
+
 /// Empty removes it.
 struct SetRoute {
   FabricGid gid;

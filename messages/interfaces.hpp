@@ -37,6 +37,7 @@ using AdapterActor = AnyActor::extend<
     answers<struct Reset>,
     answers<struct InspectDevice, DeviceReport>,
     answers<struct Retrace, TraceReport>,
+    answers<struct InjectFault>,
     reacts_to<DoorbellsRung>,
     reacts_to<struct AwaitDoorbell>,
     reacts_to<struct AttachQueue>,
@@ -71,6 +72,7 @@ using DeviceActor = AnyActor::extend<
     answers<struct SetBusMaster>,
     answers<Reset>,
     answers<InspectDevice, DeviceReport>,
+    answers<InjectFault>,
     reacts_to<struct StartDevice>,
     reacts_to<struct Retired>,
     reacts_to<struct QueueFailed>,
@@ -90,6 +92,7 @@ using QpActor = QueueActor::extend<
     reacts_to<AwaitDoorbell>,
     reacts_to<struct ReceiveGrant>,
     reacts_to<struct FailQp>,
+    reacts_to<struct WrapTransport>,
     reacts_to<struct XrcSrqEnds>,
     reacts_to<LocalRequests>,
     reacts_to<struct LocalReply>,
@@ -107,6 +110,7 @@ using CqActor = QueueActor::extend<
     answers<InspectQueue, CqReport>,
     reacts_to<struct Completions>,
     reacts_to<Arm>,
+    reacts_to<struct FailCq>,
     reacts_to<struct Barrier>>;
 
 using SrqActor = QueueActor::extend<
@@ -141,6 +145,7 @@ using FabricActor = AnyActor::extend<
 /// One for each worker.
 using WorkerAgentActor = AnyActor::extend<
     reacts_to<struct SetRoute>,
+    reacts_to<struct SetTap>,
     reacts_to<Barrier>>;
 // clang-format on
 

@@ -8,11 +8,21 @@
 #include "messages/types/packet.hpp"
 #include "messages/types/work.hpp"
 
+namespace verbena {
+class QpPort;
+class Transport;
+}  // namespace verbena
+
 namespace verbena::msg {
 
 /// Go to the error state, for a cause outside the QP.
 struct FailQp {
   Fault fault = Fault::internal;
+};
+
+/// Let this put something between you and your transport.
+struct WrapTransport {
+  std::function<void(QpPort&, std::unique_ptr<Transport>&)> wrap;
 };
 
 /// To an XRC receive QP: hold the fence until its CQ has your last completion for this SRQ.

@@ -12,6 +12,12 @@
 
 namespace verbena {
 
+namespace capture {
+class Tap;
+}
+
+inline DeviceId id_of(const DeviceShortcut& device) { return DeviceId{device.handle().id()}; }
+
 /// One device's QPs. Its device owns it.
 using QpDirectory = std::unordered_map<QpNumber, QpShortcut>;
 
@@ -54,5 +60,8 @@ struct Route {
 
 /// One worker's copy of the fabrics' routes. That worker's agent owns it.
 using RouteTable = std::unordered_map<FabricGid, Route, FabricGidHash>;
+
+/// Where one worker's devices show their packets, or null. That worker's agent owns it.
+using TapSlot = std::shared_ptr<capture::Tap>;
 
 }  // namespace verbena

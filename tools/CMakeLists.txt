@@ -5,10 +5,11 @@ add_subdirectory(driver)
 add_subdirectory(bench)
 add_subdirectory(stress)
 add_subdirectory(inspect)
+add_subdirectory(control)
 
 verbena_layer(tools
   SOURCES command_line.cpp
-  USES base messages mux device config adapter vfio_user daemon driver bench stress inspect
+  USES base messages mux device backend config adapter vfio_user daemon driver bench stress inspect control
   LINKS CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 # Flags are read once, and optimising CLI11 takes longer than all the rest.

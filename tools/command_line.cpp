@@ -11,6 +11,8 @@
 #include "daemon/serve.hpp"
 #include "mux/command.hpp"
 #include "tools/bench/bench.hpp"
+#include "tools/control/capture.hpp"
+#include "tools/control/fault.hpp"
 #include "tools/exit_status.hpp"
 #include "tools/inspect/inspect.hpp"
 #include "tools/stress/stress.hpp"
@@ -93,14 +95,16 @@ void add_mux(CLI::App& app, int& status) {
       ->capture_default_str();
 }
 
-int run_inspect(const inspect::Options& options) {
-  const auto done = inspect::run(options);
+template <auto run, class Options>
+int run_and_complain(const Options& options) {
+  const Result<> done = run(options);
   return done ? 0 : complain(done.error().message);
 }
 
 void add_inspect(CLI::App& app, int& status) {
   auto [flags, options] =
-      add_subcommand(app, status, run_inspect, "inspect", "Look inside a running daemon or VMM");
+      add_subcommand(app, status, run_and_complain<inspect::run, inspect::Options>, "inspect",
+                     "Look inside a running daemon or VMM");
   // CLI::Range lets "nan" through.
   const CLI::Validator seconds(
       [](const std::string& text) {
@@ -138,6 +142,49 @@ void add_inspect(CLI::App& app, int& status) {
   flags.add_option("--timeout", options.timeout, "How long the actors get to answer")
       ->check(seconds)
       ->capture_default_str();
+}
+
+void add_socket_flag(CLI::App& flags, std::string& socket) {
+  flags.add_option("--socket", socket, "The control socket; not needed for a lone daemon")
+      ->type_name("PATH");
+}
+
+void add_fault(CLI::App& app, int& status) {
+  auto [flags, options] =
+      add_subcommand(app, status, run_and_complain<control::run_fault, control::FaultOptions>,
+                     "fault", "Give a running device a fault");
+  add_socket_flag(flags, options.socket);
+  flags.add_option("device", options.device, "The device's name")->required();
+  flags.add_option("action", options.action, "One of those below")->required();
+  flags.footer(
+      "Actions:\n"
+      "  link-down, link-up          Pull the cable, and put it back\n"
+      "  partition DEVICE|ADDRESS    Lose all RDMA traffic between the two\n"
+      "  heal                        End the device's partitions\n"
+      "  qp-error NUMBER             Fail a QP\n"
+      "  cq-error NUMBER             Fail a CQ, and the QPs that use it\n"
+      "  device-fatal                Break the device until its driver is loaded again\n"
+      "  fail-next COMMAND [COUNT]   Refuse the next reg-mr, create-qp, modify-qp, ...\n"
+      "  set KEY=VALUE...            Change fault-drop and the other fault-... keys");
+}
+
+void add_capture(CLI::App& app, int& status) {
+  auto [flags, options] =
+      add_subcommand(app, status, run_and_complain<control::run_capture, control::CaptureOptions>,
+                     "capture", "Record RDMA packets for Wireshark");
+  add_socket_flag(flags, options.socket);
+  flags.add_option("-w,--write", options.file, "The pcapng file, or - for standard output")
+      ->type_name("FILE")
+      ->required();
+  flags.add_option("-d,--device", options.device, "Only what this device sends and is sent")
+      ->type_name("NAME");
+  flags.add_option("-q,--qp", options.qp, "Only what the QP with this number sends and is sent")
+      ->check(CLI::Range(0U, mask_24_bits));
+  flags.add_option("-s,--snap-length", options.snap_length, "The most bytes to keep of a packet")
+      ->check(CLI::Range(1U, capture::Capture::most_snap_length));
+  flags.add_option("-c,--count", options.count, "Stop after this many packets")
+      ->check(CLI::Range(std::int64_t{1}, INT64_MAX));
+  flags.footer("The daemon needs the setting allow-capture. SIGINT or SIGTERM ends the capture.");
 }
 
 void add_bench(CLI::App& app, int& status) {
@@ -205,6 +252,8 @@ int parse_and_run(int argc, char** argv) {
   add_serve(app, status);
   add_mux(app, status);
   add_inspect(app, status);
+  add_fault(app, status);
+  add_capture(app, status);
   add_bench(app, status);
   add_stress(app, status);
 

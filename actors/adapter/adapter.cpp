@@ -80,6 +80,8 @@ void Adapter::follow_config(const Fence& done) {
 void Adapter::run(GuestCommand command) {
   std::visit(
       [this](auto& asked) {
+        const Result<> admitted = command_faults_.admit(asked.request);
+        if (!admitted) return asked.then(tl::unexpected(admitted.error()));
         self_.ask(shared_->device.handle(), std::move(asked.request), std::move(asked.then));
       },
       command);
@@ -87,6 +89,7 @@ void Adapter::run(GuestCommand command) {
 
 void Adapter::reset_device(std::function<void()> then) {
   registers_->reset();
+  command_faults_.set_broken(false);
   self_.ask(shared_->device.handle(), Reset{},
             [then = std::move(then)](const Result<>& /*reset*/) { then(); });
 }
@@ -131,6 +134,33 @@ void Adapter::on(Destroy&& destroy) {
     self_.monitor(shared_->device.handle());
     caf::anon_send(shared_->device.handle(), Destroy{});
   });
+}
+
+// ---- Faults ----
+
+void Adapter::on(InjectFault&& fault, const Promise<>& promise) {
+  jobs_.push_back([this, fault = std::move(fault), promise](const Turn& turn) {
+    const bool was_plugged = tables().cable_plugged;
+    self_.ask(shared_->device.handle(), fault, [=, this](const Result<>& outcome) {
+      if (!outcome) return promise(outcome);
+      if (!fault.words.empty()) log().info("fault: {}", fault.words);
+      show_fault(fault.action, was_plugged, Fence([promise, turn] { promise({}); }));
+    });
+  });
+}
+
+// The device actor has done its part.
+void Adapter::show_fault(const fault::Action& action, bool was_plugged, const Fence& done) {
+  if (const auto* order = std::get_if<fault::FailNext>(&action)) command_faults_.fail_next(*order);
+  if (tables().cable_plugged != was_plugged) {
+    registers_->forget_events(card_port);  // in a backlog, only the latest state may wait
+    registers_->raise(was_plugged ? AsyncEvent::port_error : AsyncEvent::port_active, card_port);
+  }
+  if (std::holds_alternative<fault::DeviceFatal>(action)) {
+    command_faults_.set_broken(true);
+    registers_->break_down(done);
+  }
+  deliver_events();
 }
 
 // ---- Inspection ----

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actors/adapter/command_faults.hpp"
 #include "actors/adapter/doorbell_router.hpp"
 #include "actors/runtime/typed_context.hpp"
 #include "base/fifo.hpp"
@@ -26,6 +27,7 @@ class Adapter final : public AdapterShortcut::Handlers, private AdapterPort {
   void on(UnmapMemory&& unmap, const Promise<>& promise);
   void on(SetInterruptFd&& set, const Promise<>& promise);
   void on(Reset&& reset, const Promise<>& promise);
+  void on(InjectFault&& fault, const Promise<>& promise);
   void on(Destroy&& destroy);
   void on(const caf::down_msg& /*device*/) { self_.quit(); }
 
@@ -69,11 +71,13 @@ class Adapter final : public AdapterShortcut::Handlers, private AdapterPort {
   std::uint64_t read(const PciAccess& access);
   void write(const PciAccess& access, const Fence& done);
   void follow_config(const Fence& done);
+  void show_fault(const fault::Action& action, bool was_plugged, const Fence& done);
 
   Fence destroyed_;  // first, so that it passes when all the rest is gone
   TypedContext<Interface>& self_;
   DeviceSharedPtr shared_;
   DoorbellRouter router_;
+  CommandFaults command_faults_;
   Fifo<Job> jobs_;
   std::weak_ptr<const void> turn_;
   Turn last_turn_;  // that of `Destroy`

@@ -52,6 +52,7 @@ void DoorbellRouter::detach(QueueId queue) {
     case QueueKind::cq: queues<CqShortcut>().at(queue.handle) = {}; break;
     case QueueKind::srq: queues<SrqShortcut>().at(queue.handle) = {}; break;
     case QueueKind::frames: queues<EthernetShortcut>().at(queue.handle) = {}; break;
+    case QueueKind::card: break;
   }
 }
 

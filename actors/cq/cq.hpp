@@ -21,6 +21,7 @@ class Cq final : public CqShortcut::Handlers {
   void on(Arm&& arm) override;
   void on(ResizeCq&& resize, const Promise<>& promise);
   void on(Wake&& wake) override;
+  void on(FailCq&& /*fail*/) { fail("on purpose, by cq-error"); }
   void on(Barrier&& /*barrier*/) {}
   void on(MemoryLost&& lost);
   void on(Suspend&& suspend);

@@ -25,7 +25,8 @@ Device::Device(TypedContext<Interface>& self, DeviceSharedPtr shared, DevicePart
       queues_(self, shared_, memory_, *backend_, std::move(parts.xrc_srqs)),
       frames_(*shared_, std::move(parts.port)),
       groups_(*shared_, parts.gids.fabric, parts.gids.fabric_id),
-      gids_(self, *tables_, queues_, *backend_, std::move(parts.gids)) {}
+      gids_(self, *tables_, queues_, *backend_, std::move(parts.gids)),
+      faults_(self, shared_->log, *tables_, queues_, *backend_, std::move(parts.faults)) {}
 
 Fence Device::answer_after(const Promise<>& promise) {
   return self_.fence_then([promise] { promise({}); });
@@ -64,7 +65,11 @@ void Device::on(CreateSrq&& create, const Promise<SrqHandle>& promise) {
 }
 
 void Device::on(CreateQp&& create, const Promise<QpSpec>& promise) {
-  answer_if_failed(queues_.create(create, promise), promise);
+  const auto created = [this, promise](const Result<QpSpec>& qp) {
+    if (qp) faults_.adopt(*qp);
+    promise(qp);
+  };
+  answer_if_failed(queues_.create(create, created), promise);
 }
 
 void Device::on(ModifyQp&& modify, const Promise<>& promise) {
@@ -143,7 +148,7 @@ void Device::on(LeaveGroup&& leave, const Promise<>& promise) {
 }
 
 void Device::on(SetLink&& link, const Promise<>& promise) {
-  tables_->link_up = link.up;
+  faults_.enable_link(link.up);
   promise({});
 }
 
@@ -161,9 +166,11 @@ void Device::on(SetFrameQueueReady&& set, const Promise<>& promise) {
 
 void Device::on(StartDevice&& start) {
   frames_.tell(start);
-  backend_->start(
-      self_,
-      {gids_.fabric(), std::move(start.routes), queues_.directory(), {tables_, &tables_->gids}});
+  DeviceView view{gids_.fabric(),         std::move(start.routes),
+                  queues_.directory(),    {tables_, &tables_->gids},
+                  id_of(shared_->device), std::move(start.tap)};
+  faults_.start(view);
+  backend_->start(self_, std::move(view));
 }
 
 void Device::on(MapMemory&& map, const Promise<>& promise) {
@@ -203,7 +210,7 @@ void Device::on(Reset&& /*reset*/, const Promise<>& promise) { destroy_all(answe
 
 // The addresses go last: until then the QPs may still need them.
 void Device::destroy_all(const Fence& fence) {
-  tables_->link_up = true;
+  faults_.reset();
   frames_.destroy_all(fence);
   groups_.leave_all(fence);
   destroy_owned(Owner{}, self_.fence_then([this, fence] { gids_.remove_all(fence); }));

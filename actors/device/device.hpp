@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "actors/device/fault_keeper.hpp"
 #include "actors/device/frame_queues.hpp"
 #include "actors/device/gid_keeper.hpp"
 #include "actors/device/group_keeper.hpp"
@@ -20,6 +21,7 @@ struct DeviceParts {
   GidKeeper::Policy gids;
   std::shared_ptr<XrcDirectory> xrc_srqs;
   EthernetShortcut port;  // null on a card that has none
+  FaultKeeper::Parts faults;
 };
 
 /// The device: alone owns the guest's memory map, handles, keys and GIDs, and supervises the actors
@@ -59,6 +61,7 @@ class Device final : public DeviceShortcut::Handlers {
   void on(Reset&& reset, const Promise<>& promise);
   void on(Destroy&& destroy);
   void on(InspectDevice&& inspect, const Promise<DeviceReport>& promise);
+  void on(InjectFault&& fault, const Promise<>& promise) { faults_.inject(fault.action, promise); }
 
   // From queues, and for the backend.
   void on(Retired&& retired);
@@ -90,6 +93,7 @@ class Device final : public DeviceShortcut::Handlers {
   FrameQueues frames_;
   GroupKeeper groups_;
   GidKeeper gids_;
+  FaultKeeper faults_;
   Traffic retired_traffic_;
   std::vector<std::weak_ptr<Survey>> surveys_;
 };

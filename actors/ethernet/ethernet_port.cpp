@@ -92,6 +92,7 @@ void EthernetPort::transmit() {
   if (outgoing.cost == 0) return;
   post_completions();
 
+  if (!shared_->tables->cable_plugged) outgoing.frames.clear();
   counts_.frames_forbidden += std::erase_if(outgoing.frames, [this](const Frame& frame) {
     return !ethernet::claims_only(parts_.allowed, *frame) ||
            (!parts_.allowed.empty() && ethernet::source_of(*frame) != parts_.mac);
@@ -137,6 +138,7 @@ void EthernetPort::to_switch(Frames&& frames) const {
 
 void EthernetPort::on(DeliverFrames&& delivery) {
   if (delivery.side == PortSide::uplink) return parts_.uplink->send(delivery.frames);
+  if (!shared_->tables->cable_plugged) return;
   for (const Frame& frame : delivery.frames) receive(*frame);
   post_completions();
 }

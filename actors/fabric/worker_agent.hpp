@@ -11,8 +11,9 @@ class WorkerAgent final : public ActorState {
  public:
   using Interface = WorkerAgentActor;
 
-  WorkerAgent(ActorContext& self, Log log, std::shared_ptr<RouteTable> routes)
-      : self_(self), log_(std::move(log)), routes_(std::move(routes)) {}
+  WorkerAgent(ActorContext& self, Log log, std::shared_ptr<RouteTable> routes,
+              std::shared_ptr<TapSlot> tap)
+      : self_(self), log_(std::move(log)), routes_(std::move(routes)), tap_(std::move(tap)) {}
 
   void on(Barrier&& /*barrier*/) {}
 
@@ -23,6 +24,8 @@ class WorkerAgent final : public ActorState {
       routes_->erase(change.gid);
     }
   }
+
+  void on(SetTap&& change) { *tap_ = std::move(change.tap); }
 
   void on(Destroy&& /*destroy*/) { self_.quit(); }
   using ActorState::on;
@@ -35,6 +38,7 @@ class WorkerAgent final : public ActorState {
   ActorContext& self_;
   Log log_;
   std::shared_ptr<RouteTable> routes_;
+  std::shared_ptr<TapSlot> tap_;
 };
 
 }  // namespace verbena

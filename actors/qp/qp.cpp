@@ -19,7 +19,7 @@ Qp::Qp(ActorContext& self, DeviceSharedPtr shared, QpParts parts, Backend& backe
       sends_(std::move(parts.sends), spec_, outbox_, traffic_),
       receives_(std::move(parts.receives), std::move(parts.srq), spec_, outbox_, traffic_) {
   show({&spec_, &attributes_, &traffic_, &sends_.started(), &receives_.fetched(),
-        &shared_->tables->link_up, shared_->tables->counter_sets.get()});
+        &shared_->tables->link_up, shared_->tables->counter_sets.get(), shared_->partition.get()});
   transport_ = shared_->sanitizer ? shared_->sanitizer->make_transport(*this, backend)
                                   : backend.make_transport(*this);
 }
@@ -254,6 +254,7 @@ void Qp::drop_all_work(const Fence& fence) {
 
 void Qp::fail_send(Fault fault) {
   explain_send(sends_.started().front(), fault);
+  sends_ended(1);
   sends_.fail_oldest(fault);
   end_sending(fault);
 }

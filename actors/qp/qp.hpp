@@ -38,6 +38,7 @@ class Qp : public QpShortcut::Handlers, public QpPort {
   void on(AwaitDoorbell&& awaited);
   void on(ReceiveGrant&& grant) override;
   void on(FailQp&& failed) { fail(failed.fault, AsyncEvent::qp_fatal); }
+  void on(WrapTransport&& order) { order.wrap(*this, transport_); }
   void on(XrcSrqEnds&& ending);
   void on(MemoryLost&& lost);
   void on(Suspend&& suspend);
@@ -61,9 +62,12 @@ class Qp : public QpShortcut::Handlers, public QpPort {
 
   ActorContext& self() override { return self_; }
   const Log& log() const override { return shared_->log; }
-  bool holds(const Gid& gid) const override { return link_up() && shared_->tables->holds(gid); }
+  bool holds(const Gid& gid) const override { return shared_->tables->holds(gid); }
   const EndlessRetriers& endless_retriers() const override { return shared_->endless_retriers; }
-  void complete_sends(std::size_t count) override { sends_.complete(count); }
+  void complete_sends(std::size_t count) override {
+    sends_ended(count);
+    sends_.complete(count);
+  }
   void fail_send(Fault fault) override;
   ReceiveSupply fetch_receive() override;
   void adopt_receive(ReceiveRequest receive) override { receives_.adopt(std::move(receive)); }

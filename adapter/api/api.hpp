@@ -22,6 +22,7 @@ struct verbena_runtime {
   std::unique_ptr<verbena::EventfdSignaller> signaller;  // made for the first foreign eventfd
   std::unique_ptr<verbena::WorkerPool> workers;
   std::unique_ptr<verbena::ActorRuntime> actors;
+  std::unique_ptr<verbena::control::DeviceRegistry> registry;
   std::unique_ptr<verbena::control::Server> control;  // may be null
   verbena::ThreadHook thread_started;
   std::atomic<std::size_t> devices{0};

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "adapter/api/api.hpp"
+#include "adapter/control/fault_actions.hpp"
 #include "messages/ethernet.hpp"
 
 namespace verbena::api {
@@ -146,8 +147,7 @@ verbena_status verbena_device_create(verbena_runtime* runtime, const verbena_dev
     Provisional<verbena_device> running(made.release(), verbena_device_destroy);
     label.name = running->handle->name();
     label.worker = running->handle->worker();
-    if (runtime->control)
-      runtime->control->registry().add(std::move(label), running->handle->adapter());
+    runtime->registry->add(std::move(label), running->handle->id(), running->handle->adapter());
     *device = running.release();
     return {};
   });
@@ -187,9 +187,7 @@ verbena_status verbena_device_destroy(verbena_device* device) {
       });
     }
     verbena_runtime* runtime = device->runtime;
-    if (device->handle && runtime->control) {
-      runtime->control->registry().remove(device->handle->adapter());
-    }
+    if (device->handle) runtime->registry->remove(device->handle->adapter());
     delete device;
     --runtime->devices;
     return {};
@@ -214,6 +212,19 @@ verbena_status verbena_device_reset_async(verbena_device* device, verbena_done d
       ask(device->handle->adapter(), Reset{}, calling_back_without_value(done, opaque));
     }
     return {};
+  });
+}
+
+verbena_status verbena_device_fault(verbena_device* device, const char* action) {
+  return waiting_call([&]() -> Result<> {
+    VERBENA_TRY(given(device, "device"));
+    VERBENA_TRY(given(action, "action"));
+    if (device->attached) return failure("an attached device gets its faults from `verbena fault`");
+    const control::ListedDevice target{.id = device->handle->id(),
+                                       .adapter = device->handle->adapter()};
+    return await<void>([&](const Callback<>& then) {
+      control::inject_fault(device->runtime->registry->list(), target, action, then);
+    });
   });
 }
 

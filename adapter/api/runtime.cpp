@@ -1,5 +1,7 @@
 // verbena.h: errors and the runtime.
 
+#include <sys/eventfd.h>
+
 #include <array>
 
 #include "adapter/api/api.hpp"
@@ -22,9 +24,15 @@ ThreadHook thread_hook_for(const verbena_runtime_config& config) {
   return [config](const std::string& name) { config.thread_started(config.opaque, name.c_str()); };
 }
 
-Result<> open_control_socket(verbena_runtime& runtime, const std::string& path, const Log& log) {
+Result<> start_control(verbena_runtime& runtime, const RuntimeSettings& settings, const Log& log) {
+  UniqueFd bell(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!bell) return system_failure("eventfd");
+  runtime.registry =
+      std::make_unique<control::DeviceRegistry>(runtime.actors->agents(), std::move(bell));
+  const std::string& path = settings.control_socket;
   if (path.empty() || path == "off") return {};
-  auto server = control::Server::start(path, runtime.actors->agents(), runtime.thread_started, log);
+  auto server = control::Server::start(path, *runtime.registry, settings.allow_capture,
+                                       runtime.thread_started, log);
   VERBENA_TRY(server);
   runtime.control = std::move(*server);
   return {};
@@ -64,7 +72,7 @@ verbena_status verbena_runtime_create(const verbena_runtime_config* config,
     made->actors = std::make_unique<ActorRuntime>(made->workers->executors(), log, settings->spin,
                                                   made->thread_started);
     Provisional<verbena_runtime> running(made.release(), verbena_runtime_destroy);
-    VERBENA_TRY(open_control_socket(*running, settings->control_socket, log));
+    VERBENA_TRY(start_control(*running, *settings, log));
     *runtime = running.release();
     return {};
   });
@@ -77,6 +85,7 @@ verbena_status verbena_runtime_destroy(verbena_runtime* runtime) {
       return failure("the runtime still has {} devices", runtime->devices.load());
     }
     runtime->control.reset();
+    runtime->registry.reset();
     await_fence([&](const Fence& fence) { runtime->actors->shut_down(fence); });
     runtime->workers->stop();
     delete runtime;

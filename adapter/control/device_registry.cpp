@@ -84,7 +84,7 @@ DeviceRegistry::DeviceRegistry(const std::vector<WorkerAgentActor>& agents, Uniq
   for (const WorkerAgentActor& agent : agents) workers_.push_back({agent});
 }
 
-void DeviceRegistry::add(DeviceLabel label, const AdapterActor& adapter) {
+void DeviceRegistry::add(DeviceLabel label, DeviceId id, const AdapterActor& adapter) {
   const std::scoped_lock lock(listing_);
   const auto is_namesake = [&](const DeviceEntry& other) { return other.label.name == label.name; };
   const std::string wanted = label.name;
@@ -92,12 +92,33 @@ void DeviceRegistry::add(DeviceLabel label, const AdapterActor& adapter) {
     label.name = fmt::format("{}#{}", wanted, copy);
   }
 
-  devices_.push_back({std::move(label), adapter});
+  devices_.push_back({std::move(label), id, adapter});
 }
 
 void DeviceRegistry::remove(const AdapterActor& adapter) {
   const std::scoped_lock lock(listing_);
   std::erase_if(devices_, [&](const DeviceEntry& device) { return device.adapter == adapter; });
+}
+
+std::vector<ListedDevice> DeviceRegistry::list() {
+  const std::scoped_lock lock(listing_);
+  std::vector<ListedDevice> list;
+  list.reserve(devices_.size());
+  for (const DeviceEntry& device : devices_) {
+    list.push_back({device.label.name, device.label.backend, device.id, device.adapter});
+  }
+  return list;
+}
+
+std::vector<WorkerAgentActor> DeviceRegistry::agents() const {
+  std::vector<WorkerAgentActor> agents;
+  agents.reserve(workers_.size());
+  for (const WorkerEntry& worker : workers_) agents.push_back(worker.agent);
+  return agents;
+}
+
+std::function<void()> DeviceRegistry::ringer() const {
+  return [bell = bell_] { ::eventfd_write(bell->get(), 1); };
 }
 
 template <class Value, class Put>
@@ -108,10 +129,10 @@ Interest<Value> DeviceRegistry::question(std::weak_ptr<Question<Value>>& open, P
   ++asked->waiting;
   Interest<Value> interest(asked.get(), [asked](Question<Value>* /*same*/) { --asked->waiting; });
   if (!is_new) return interest;
-  put(asked, [asked, bell = bell_](Result<Value> answer) {
+  put(asked, [asked, ring = ringer()](Result<Value> answer) {
     asked->answer = std::move(answer);
     asked->answered = true;
-    ::eventfd_write(bell->get(), 1);
+    ring();
   });
   return interest;
 }

@@ -43,6 +43,13 @@ struct Inquiry {
   bool detailed = false;
 };
 
+struct ListedDevice {
+  std::string name;
+  std::string backend;
+  DeviceId id{};
+  AdapterActor adapter;
+};
+
 /// A runtime's workers and devices, and how to ask them. It never waits for one. Requests share a
 /// question that is still open, so none pile up before an actor that is stuck.
 class DeviceRegistry {
@@ -51,8 +58,12 @@ class DeviceRegistry {
   DeviceRegistry(const std::vector<WorkerAgentActor>& agents, UniqueFd bell);
 
   /// For any thread. A name that is taken gets a suffix.
-  void add(DeviceLabel label, const AdapterActor& adapter);
+  void add(DeviceLabel label, DeviceId id, const AdapterActor& adapter);
   void remove(const AdapterActor& adapter);
+  std::vector<ListedDevice> list();
+  std::vector<WorkerAgentActor> agents() const;
+  /// Rings the bell, and may outlive the registry.
+  std::function<void()> ringer() const;
 
   /// For one thread.
   Inquiry ask(const Request& request);
@@ -65,6 +76,7 @@ class DeviceRegistry {
   };
   struct DeviceEntry {
     DeviceLabel label;
+    DeviceId id;
     AdapterActor adapter;
     std::weak_ptr<Question<DeviceReport>> open;
   };

@@ -12,6 +12,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::seconds client_patience{30};
+constexpr std::chrono::seconds last_patience{2};
 constexpr std::chrono::milliseconds accept_pause{100};
 
 /// The socket's mode says the same, but a mode can be changed.
@@ -24,23 +25,23 @@ bool is_owner(const UniqueFd& socket) {
 
 }  // namespace
 
-Result<std::unique_ptr<Server>> Server::start(const std::string& path,
-                                              const std::vector<WorkerAgentActor>& agents,
-                                              const ThreadHook& hook, const Log& log) {
+Result<std::unique_ptr<Server>> Server::start(const std::string& path, DeviceRegistry& registry,
+                                              bool allows_capture, const ThreadHook& hook,
+                                              const Log& log) {
   auto listener = UnixListener::create(path, 0600);
   if (!listener) listener.error().message.insert(0, "control-socket: ");
   VERBENA_TRY(listener);
-  UniqueFd bell(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-  if (!bell) return system_failure("eventfd");
-  auto server = std::make_unique<Server>(std::move(*listener), agents, std::move(bell),
+  auto server = std::make_unique<Server>(std::move(*listener), registry, allows_capture,
                                          log.named("control socket"));
   server->thread_ = start_thread("verbena-control", hook, [&self = *server] { self.run(); });
   return server;
 }
 
-Server::Server(UnixListener listener, const std::vector<WorkerAgentActor>& agents, UniqueFd bell,
-               Log log)
-    : listener_(std::move(listener)), registry_(agents, std::move(bell)), log_(std::move(log)) {}
+Server::Server(UnixListener listener, DeviceRegistry& registry, bool allows_capture, Log log)
+    : listener_(std::move(listener)),
+      registry_(registry),
+      log_(std::move(log)),
+      orders_(registry, allows_capture, log_) {}
 
 Server::~Server() {
   stopping_ = true;
@@ -49,12 +50,15 @@ Server::~Server() {
 }
 
 void Server::run() {
-  while (!stopping_) {
+  for (bool ended = false; !ended;) {
     try {
+      ended = stopping_;
+      if (ended) return finish_orders();
       wait();
       accept();
       for (Client& client : clients_) advance(client);
       clients_.remove_if([](const Client& client) { return client.phase == Client::Phase::done; });
+      orders_.advance();
     } catch (const std::exception& cause) {
       // A snapshot that does not fit in memory must not end the VMM.
       clients_.clear();
@@ -63,11 +67,24 @@ void Server::run() {
   }
 }
 
+// A capture's reader gets what was recorded, unless it takes too long.
+void Server::finish_orders() {
+  clients_.clear();
+  orders_.stop_captures();
+  const TimePoint deadline = Clock::now() + last_patience;
+  while (!orders_.idle() && Clock::now() < deadline) {
+    accepting_ = false;
+    wait();
+    orders_.advance();
+  }
+}
+
 void Server::wait() {
   // Out of descriptors, the listener stays readable.
   std::vector<pollfd> watches{{registry_.bell(), POLLIN},
                               {accepting_ ? listener_.fd() : -1, POLLIN}};
   TimePoint until = accepting_ ? TimePoint::max() : Clock::now() + accept_pause;
+  until = std::min(until, orders_.watch(watches));
   for (const Client& client : clients_) {
     pollfd& watch = watches.emplace_back(pollfd{client.socket.get()});
     if (client.phase == Client::Phase::reading) watch.events = POLLIN;
@@ -118,7 +135,8 @@ void Server::read_request(Client& client) {
   std::array<char, max_request_size> chunk{};
   const ssize_t count = ::recv(client.socket.get(), chunk.data(), chunk.size(), 0);
   if (count > 0) client.bytes.append(chunk.data(), count);
-  if ((count < 0 && errno != EAGAIN) || client.bytes.size() > max_request_size) {
+  if ((count < 0 && errno != EAGAIN) || client.bytes.size() > max_request_size ||
+      orders_.take(client.socket, client.bytes)) {
     client.phase = Client::Phase::done;
   }
   if (count != 0) return;

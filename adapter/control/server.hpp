@@ -3,7 +3,7 @@
 #include <list>
 #include <thread>
 
-#include "adapter/control/device_registry.hpp"
+#include "adapter/control/order_desk.hpp"
 #include "base/log.hpp"
 #include "base/thread.hpp"
 #include "base/unix_socket.hpp"
@@ -16,14 +16,12 @@ class Server {
  public:
   static constexpr std::size_t max_clients = 16;
 
-  static Result<std::unique_ptr<Server>> start(const std::string& path,
-                                               const std::vector<WorkerAgentActor>& agents,
-                                               const ThreadHook& hook, const Log& log);
-  Server(UnixListener listener, const std::vector<WorkerAgentActor>& agents, UniqueFd bell,
-         Log log);
+  /// `registry` must outlive it.
+  static Result<std::unique_ptr<Server>> start(const std::string& path, DeviceRegistry& registry,
+                                               bool allows_capture, const ThreadHook& hook,
+                                               const Log& log);
+  Server(UnixListener listener, DeviceRegistry& registry, bool allows_capture, Log log);
   ~Server();
-
-  DeviceRegistry& registry() { return registry_; }
 
  private:
   struct Client {
@@ -39,6 +37,7 @@ class Server {
 
   void run();
   void wait();
+  void finish_orders();
   void accept();
   void advance(Client& client);
   void read_request(Client& client);
@@ -46,8 +45,9 @@ class Server {
   static void write_answer(Client& client);
 
   UnixListener listener_;
-  DeviceRegistry registry_;
+  DeviceRegistry& registry_;
   Log log_;
+  OrderDesk orders_;
   std::list<Client> clients_;  // oldest first
   bool accepting_ = true;
   std::atomic<bool> stopping_{false};

@@ -165,6 +165,12 @@ VERBENA_API verbena_status verbena_device_destroy(verbena_device* device);
 /* [waits] A PCI function reset: frees all that the guest made. Mappings and eventfds stay. */
 VERBENA_API verbena_status verbena_device_reset(verbena_device* device);
 
+/* [waits] Causes a fault on purpose. `action` is what `verbena fault` takes after the device:
+ *   link-down, link-up, partition DEVICE, partition ADDRESS, heal, qp-error NUMBER,
+ *   cq-error NUMBER, device-fatal, fail-next COMMAND [COUNT], or set fault-KEY=VALUE...
+ * An action that is refused changes nothing. An attached device refuses all. */
+VERBENA_API verbena_status verbena_device_fault(verbena_device* device, const char* action);
+
 /* [any] "pvrdma" or "mlx5". */
 VERBENA_API const char* verbena_device_model(const verbena_device* device);
 

@@ -15,17 +15,25 @@ constexpr std::uint64_t next_use = std::uint64_t{1} << 32;
 
 }  // namespace
 
+FaultyTransport::FaultyTransport(QpPort& qp, std::unique_ptr<Transport>&& inner,
+                                 std::shared_ptr<const FaultSettings> settings, std::uint64_t place,
+                                 std::shared_ptr<void> presence)
+    : qp_(qp), settings_(std::move(settings)), place_(place), presence_(std::move(presence)) {
+  // What the transport has seen goes on. A QP that has failed is as after `stop`.
+  const QpState state = qp.attributes().state;
+  if (state == QpState::rts || state == QpState::sqd) {
+    for (std::size_t i = 0; i < qp.sends().size(); ++i) released_.push_back(qp.sends()[i]);
+  }
+  if (state != QpState::error) qp.narrow_sends(&released_);
+  inner_ = std::move(inner);  // last, so that the QP keeps it if memory runs out
+}
+
 void FaultyTransport::modified(QpFields changed, Callback<> reply) {
   if (qp_.attributes().state == QpState::reset) {
-    show_sends(released_);
+    qp_.narrow_sends(&released_);
     if (std::exchange(requests_, 0) > 0) place_ += next_use;
   }
   inner_->modified(changed, std::move(reply));
-}
-
-void FaultyTransport::receives_posted() {
-  inner_->receives_posted();
-  release();
 }
 
 void FaultyTransport::stop(Stop what, const Fence& fence) {
@@ -33,17 +41,7 @@ void FaultyTransport::stop(Stop what, const Fence& fence) {
   released_.clear();
   held_.reset();
   // A NIC may yet finish sends that it was given. Nothing new starts before RESET.
-  if (what == Stop::all) show_sends(qp_.sends());
-}
-
-void FaultyTransport::complete_sends(std::size_t count) {
-  for (std::size_t i = 0; i < count && !released_.empty(); ++i) released_.pop_front();
-  qp_.complete_sends(count);
-}
-
-void FaultyTransport::fail_send(Fault fault) {
-  if (!released_.empty()) released_.pop_front();
-  qp_.fail_send(fault);
+  if (what == Stop::all) qp_.narrow_sends(nullptr);
 }
 
 void FaultyTransport::release() {
@@ -60,8 +58,8 @@ void FaultyTransport::release() {
 bool FaultyTransport::release_next() {
   const QpState state = qp_.attributes().state;
   if (state != QpState::rts && state != QpState::sqd) return false;
-  if (released_.size() >= qp_.sends().size()) return false;
-  if (!held_) held_ = sentence_for(fate_of(settings_, place_, requests_++));
+  if (released_.size() >= qp_.all_sends().size()) return false;
+  if (!held_) held_ = sentence_for(fate_of(*settings_, place_, requests_++));
   if (qp_.self().now() < held_->due) {
     qp_.self().wake_at(held_->due);
     return false;
@@ -71,9 +69,10 @@ bool FaultyTransport::release_next() {
 
   const Sentence sentence = *std::exchange(held_, std::nullopt);
   qp_.traffic().retries += sentence.retries;
+  qp_.count(Counter::ack_timeouts, sentence.retries);
   if (sentence.fault != Fault::none) {
     qp_.log().info("QP {}: fails request {} on purpose, by seed {}", raw(qp_.spec().number),
-                   requests_ - 1, settings_.seed);
+                   requests_ - 1, settings_->seed);
     qp_.fail_send(sentence.fault);
     return false;
   }
@@ -81,7 +80,7 @@ bool FaultyTransport::release_next() {
     ++qp_.traffic().dropped;
     qp_.complete_sends(1);
   } else {
-    released_.push_back(qp_.sends()[released_.size()]);
+    released_.push_back(qp_.all_sends()[released_.size()]);
   }
   return true;
 }
@@ -90,7 +89,7 @@ FaultyTransport::Sentence FaultyTransport::sentence_for(const Fate& fate) const 
   Sentence sentence{.due = qp_.self().now() + fate.delay};
   const QpAttributes& attributes = qp_.attributes();
   if (fate.fails) {
-    sentence.fault = settings_.error;
+    sentence.fault = settings_->error;
   } else if (!is_reliable(qp_.spec().type)) {
     sentence.vanishes = fate.losses > 0;
   } else if (attributes.timeout == 0) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backend/capture/tap.hpp"
+
 namespace verbena {
 namespace {
 
@@ -28,6 +30,7 @@ bool same_target(const DatagramTarget& a, const DatagramTarget& b) {
   const bool source_held = qp_.holds(target.path.source);
   const Route* route = source_held ? view_.route_to(target.path.destination) : nullptr;
   if (route == nullptr && reliable()) {
+    if (view_.tap() != nullptr) show_requests(target, 1);
     return retry_after_silence(source_held ? Stall::no_route : Stall::source_gid_gone);
   }
 
@@ -38,8 +41,10 @@ bool same_target(const DatagramTarget& a, const DatagramTarget& b) {
   // After a refusal only the refused request goes, lest each retry cost a whole batch.
   LocalRequests batch = next_batch(target, stall_ == Stall::none ? qp_.sends().size() : 1);
   members_left_ = 0;  // the group may have gone
+  if (view_.tap() != nullptr) [[unlikely]]
+    show_requests(target, in_flight_);
   // A batch that finds no QP is dropped here, which answers it.
-  if (route == nullptr) return;
+  if (route == nullptr || !qp_.reaches(target.path.destination)) return;
   if (route->worker != qp_.self().worker()) {
     for (const LocalRequest& request : batch.requests) request.buffer.note_leaves_worker();
     return route->device.post(std::move(batch));
@@ -55,13 +60,24 @@ void LocalRequester::send_to_group(const Route& group, const DatagramTarget& tar
   LocalRequests batch = next_batch(target, 1);
   if (connected() || raw(target.qp) != mask_24_bits) return;
   if (members_left_ == 0) {
+    if (view_.tap() != nullptr) show_requests(target, 1);
     members_ = group.members;
     members_left_ = members_->size();
   }
   const GroupMember& member = (*members_)[members_left_ - 1];
+  if (!qp_.link_up() || qp_.partition().separates(id_of(member.device))) return;
   batch.target.qp = member.qp;
   batch.requests.front().buffer.note_leaves_worker();
   member.device.post(std::move(batch));
+}
+
+void LocalRequester::show_requests(const DatagramTarget& target, std::size_t count) const {
+  if (!qp_.holds(target.path.source) || !qp_.reaches(target.path.destination)) return;
+  view_.tap()->requests({qp_, view_, target, psn_, msn_}, count);
+}
+
+void LocalRequester::show_answers(const LocalReply& reply) const {
+  view_.tap()->answers({qp_, view_, next_target(), psn_, msn_}, reply);
 }
 
 DatagramTarget LocalRequester::next_target() const {
@@ -98,6 +114,8 @@ void LocalRequester::on_reply(const LocalReply& reply) {
   if (members_left_ > 0 && --members_left_ > 0 && reply.fault != Fault::memory_gone) {
     return transmit();
   }
+  if (view_.tap() != nullptr) [[unlikely]]
+    show_answers(reply);
   complete(reply.done);
   if (reply.done == sent) return transmit();
 
@@ -119,6 +137,7 @@ void LocalRequester::complete(std::size_t count) {
   const Fifo<SendRequest>& sends = qp_.sends();
   const Mtu mtu = connected() ? qp_.attributes().path_mtu : Mtu::bytes_4096;
   for (std::size_t i = 0; i < count; ++i) psn_ = psn_after(psn_, sends[i].operation, mtu);
+  msn_ += count;
   retries_.progress();
   stall_ = Stall::none;
   qp_.complete_sends(count);

@@ -20,7 +20,10 @@ class LocalRequester {
         unrouted_(unrouted) {}
   ~LocalRequester() { recall(); }
 
-  void start_at(std::uint32_t psn) { psn_ = psn; }
+  void start_at(std::uint32_t psn) {
+    psn_ = psn;
+    msn_ = 0;
+  }
   /// Sends the oldest requests, unless a batch is under way or a retry is due later. A batch of
   /// datagrams ends where the destination changes.
   void transmit();
@@ -39,6 +42,10 @@ class LocalRequester {
   bool connected() const { return !is_datagram(qp_.spec().type); }
   bool reliable() const { return is_reliable(qp_.spec().type); }
   [[gnu::noinline]] void send_to_group(const Route& group, const DatagramTarget& target);
+  // To the captures.
+  [[gnu::noinline]] void show_requests(const DatagramTarget& target, std::size_t count) const;
+  [[gnu::noinline]] void show_answers(const LocalReply& reply) const;
+
   DatagramTarget next_target() const;
   LocalRequests next_batch(const DatagramTarget& target, std::size_t most);
   void complete(std::size_t count);
@@ -55,6 +62,7 @@ class LocalRequester {
   std::optional<TimePoint> retry_at_;
   TimePoint earliest_retry_;  // when a NIC would retry
   std::uint32_t psn_ = 0;
+  std::uint32_t msn_ = 0;  // messages that the peer has carried out
   std::uint32_t ticket_ = 0;
   std::uint32_t in_flight_ = 0;
   std::uint32_t members_left_ = 0;

@@ -32,7 +32,7 @@ void LocalResponder::accept(LocalRequests&& batch) {
 }
 
 bool LocalResponder::admits(const LocalRequests& batch) const {
-  if (!qp_.is_live() || !qp_.link_up()) return false;
+  if (!qp_.is_live() || !qp_.reaches(batch.target.path.source)) return false;
   if (!batch.connected) return is_datagram(qp_.spec().type);
   const QpAttributes& attributes = qp_.attributes();
   return qp_.spec().type == partner_of(batch.type) && batch.source == attributes.peer &&

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "backend/capture/tap.hpp"
 #include "backend/roce/wire/frame_parser.hpp"
 #include "backend/roce/wire/offload.hpp"
 
@@ -40,7 +41,7 @@ Inbox::Inbox(int socket, Traffic& traffic)
       storage_(std::make_shared<Storage>()),
       batch_frames_(most_batch_frames) {}
 
-bool Inbox::receive() {
+bool Inbox::receive(const DeviceView& view) {
   Storage& storage = *storage_;
   storage.packets.clear();
   ++traffic_.backend_polls;
@@ -55,9 +56,10 @@ bool Inbox::receive() {
   for (int i = 0; i < count; ++i) {
     const std::size_t size = storage.messages[i].msg_len - sizeof(Offload);
     const Offload& offload = storage.offloads[i];
-    traffic_.dropped += parse_frame(
-        {&storage.frames[i * slot_size], size},
-        offload.kind == Offload::udp_segments ? offload.segment_size : 0, storage.packets);
+    const Bytes frame(&storage.frames[i * slot_size], size);
+    const std::size_t segment = offload.kind == Offload::udp_segments ? offload.segment_size : 0;
+    if (capture::Tap* tap = view.tap()) tap->received(view.id, frame, segment);
+    traffic_.dropped += parse_frame(frame, segment, storage.packets);
     largest = std::max(largest, size);
   }
   const bool was_full = static_cast<unsigned>(count) == batch_frames_;

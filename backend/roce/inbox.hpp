@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "backend/backend.hpp"
 #include "backend/roce/wire/layout.hpp"
 #include "messages/types/reports.hpp"
 
@@ -16,7 +17,7 @@ class Inbox {
   /// False while a QP still holds the last batch.
   bool is_free() const { return storage_.use_count() == 1; }
   /// Replaces the last batch. Returns whether the socket may have more.
-  bool receive();
+  bool receive(const DeviceView& view);
   std::span<const ReceivedPacket> packets() const;
   /// Keeps `packets()` and their payloads.
   std::shared_ptr<const void> storage() const { return storage_; }

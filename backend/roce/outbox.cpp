@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include "backend/capture/tap.hpp"
+
 namespace verbena::roce {
 namespace {
 
@@ -10,13 +12,13 @@ constexpr std::size_t largest_backlog = 2 * 1024 * 1024;
 
 }  // namespace
 
-void Outbox::add(const Path& path, std::uint16_t source_port, const Packet& packet,
-                 const Payload& payload) {
+void Outbox::add(const Path& path, QpNumber sender, const Packet& packet, const Payload& payload) {
   if (!mac_) {
     ++traffic_.dropped;
     return log_.warn("cannot send: the guest has no GID that tells its MAC address; set `mac`");
   }
-  const Flow flow{path, *mac_, source_port};
+  sender_ = sender;
+  const Flow flow{path, *mac_, source_port(path, sender, packet.destination)};
   // A kernel that refuses trains loses the first, which only a connection makes up for.
   const bool may_join = joins_trains_ && packet.kind != PacketKind::datagram;
   while (!batch_.add(flow, packet, payload, may_join)) flush();
@@ -26,6 +28,7 @@ void Outbox::flush() {
   const std::size_t count = batch_.frame_count();
   if (count == 0) return;
   batch_.seal();
+  if (capture::Tap* tap = view_->tap()) tap->sent(view_->id, sender_, batch_);
   std::array<mmsghdr, FrameBatch::most_frames> messages;
   for (std::size_t i = 0; i < count; ++i) {
     const std::span<iovec> pieces = batch_.pieces_of(i);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "backend/backend.hpp"
 #include "backend/roce/wire/frame_batch.hpp"
 #include "base/fifo.hpp"
 #include "base/log.hpp"
@@ -14,7 +15,7 @@ namespace verbena::roce {
 class FrameSender {
  public:
   /// `flush` must follow in the same handler.
-  virtual void add(const Path& path, std::uint16_t source_port, const Packet& packet,
+  virtual void add(const Path& path, QpNumber sender, const Packet& packet,
                    const Payload& payload) = 0;
   virtual void flush() = 0;
   virtual bool congested() const = 0;
@@ -33,10 +34,13 @@ class Outbox final : public FrameSender {
       : socket_(socket), joins_trains_(joins_trains), traffic_(traffic), log_(std::move(log)) {}
 
   /// `device` gets `Resume` when a backlog begins, and is then to call `drain` until it has gone.
-  void start(ActorContext& device) { device_ = &device; }
+  void start(ActorContext& device, const DeviceView& view) {
+    device_ = &device;
+    view_ = &view;
+  }
   void send_from(const MacAddress& mac) { mac_ = mac; }
 
-  void add(const Path& path, std::uint16_t source_port, const Packet& packet,
+  void add(const Path& path, QpNumber sender, const Packet& packet,
            const Payload& payload) override;
   void flush() override;
   bool congested() const override { return !backlog_.empty(); }
@@ -52,7 +56,9 @@ class Outbox final : public FrameSender {
   Traffic& traffic_;
   Log log_;
   ActorContext* device_ = nullptr;
+  const DeviceView* view_ = nullptr;
   std::optional<MacAddress> mac_;
+  QpNumber sender_{};  // of the batch
   FrameBatch batch_;
   Fifo<std::vector<std::byte>> backlog_;
   std::size_t backlog_bytes_ = 0;

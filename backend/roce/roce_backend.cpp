@@ -12,16 +12,6 @@ namespace verbena {
 namespace roce {
 namespace {
 
-/// The MAC address inside a link-local GID in EUI-64 form, as Linux makes for each RoCE port.
-std::optional<MacAddress> mac_within(const Gid& gid) {
-  const auto& bytes = gid.bytes;
-  if (!GidPrefix{{{0xfe, 0x80}}, 64}.contains(gid) || bytes[11] != 0xff || bytes[12] != 0xfe) {
-    return std::nullopt;
-  }
-  const auto first = static_cast<std::uint8_t>(bytes[8] ^ 2);
-  return MacAddress{first, bytes[9], bytes[10], bytes[13], bytes[14], bytes[15]};
-}
-
 class RoceBackend final : public Backend {
  public:
   RoceBackend(Attachment attachment, const BackendSettings& settings, const Log& log)
@@ -41,7 +31,7 @@ class RoceBackend final : public Backend {
   void start(ActorContext& self, DeviceView view) override {
     self_ = &self;
     view_ = std::move(view);
-    outbox_.start(self);
+    outbox_.start(self, view_);
     readable_ = self.watch(attachment_->socket.get(), EPOLLIN);
   }
 
@@ -86,7 +76,7 @@ class RoceBackend final : public Backend {
 
   void receive() {
     if (!inbox_.is_free()) return;
-    may_have_more_ = inbox_.receive();
+    may_have_more_ = inbox_.receive(view_);
     std::span<const ReceivedPacket> rest = inbox_.packets();
     while (!rest.empty()) {
       const QpNumber number = rest.front().destination;

@@ -8,12 +8,6 @@ namespace {
 // Then the device's other QPs, and its socket, get their turn.
 constexpr std::uint32_t packets_per_turn = 128;
 
-/// Routers spread flows by this port, so it is constant for a pair of QPs.
-std::uint16_t source_port(const Path& path, QpNumber from, QpNumber to) {
-  const std::uint32_t entropy = path.flow_label != 0 ? path.flow_label : raw(from) * 31 + raw(to);
-  return 0xc000 | ((entropy ^ entropy >> 14) & 0x3fff);
-}
-
 }  // namespace
 
 RoceTransport::RoceTransport(QpPort& qp, const DeviceView& view, FrameSender& outbox)
@@ -167,7 +161,7 @@ void RoceTransport::take_packets() {
 
 Intake RoceTransport::take(const ReceivedPacket& packet, TimePoint now) {
   const bool is_datagram = packet.kind == PacketKind::datagram;
-  if (qp_.is_live() && holds(packet.path.destination)) {
+  if (qp_.is_live() && holds(packet.path.destination) && qp_.reaches(packet.path.source)) {
     if (is_datagram) return accept_datagram(qp_, packet);
     if (uc_ && packet.unreliable && is_from_peer(packet.path)) return uc_->accept(packet);
     if (connection_ && !packet.unreliable && is_from_peer(packet.path)) {
@@ -232,11 +226,11 @@ void RoceTransport::send(const Path& path, const Packet& packet, const Payload& 
   if (budget_ > 0) --budget_;
   // A broadcast would reach every guest's IP stack.
   const bool is_unicast = path.destination.is_unicast() && (path.destination_mac[0] & 1) == 0;
-  if (!holds(path.source) || !is_unicast) {
+  if (!holds(path.source) || !is_unicast || !qp_.reaches(path.destination)) {
     ++qp_.traffic().dropped;
     return;
   }
-  outbox_.add(path, source_port(path, qp_.spec().number, packet.destination), packet, payload);
+  outbox_.add(path, qp_.spec().number, packet, payload);
 }
 
 }  // namespace verbena::roce

@@ -14,7 +14,9 @@ constexpr std::uint8_t command_event = 0x0a;
 /// Offsets in an entry.
 namespace eqe {
 constexpr std::size_t type = 1;
+constexpr std::size_t subtype = 3;
 constexpr std::size_t data = 32;
+constexpr std::size_t port = 40;
 constexpr std::size_t cq_syndrome = 43;
 constexpr std::size_t queue = 56;
 constexpr std::size_t owner = 63;
@@ -26,6 +28,9 @@ std::uint8_t type_of(AsyncEvent event) {
     case AsyncEvent::sq_drained: return 0x03;
     case AsyncEvent::cq_error: return 0x04;
     case AsyncEvent::qp_fatal: return 0x05;
+    case AsyncEvent::device_fatal: return 0x08;
+    case AsyncEvent::port_active:
+    case AsyncEvent::port_error: return 0x09;
     case AsyncEvent::qp_request_error: return 0x10;
     case AsyncEvent::qp_access_error: return 0x11;
     case AsyncEvent::srq_error: return 0x12;
@@ -139,6 +144,11 @@ Events::Entry Events::take_news(Queue& queue) const {
     constexpr std::uint8_t overrun = 1;
     store_big<4>(&entry[eqe::data], number_of(CqHandle{subject.handle}));
     store_big<1>(&entry[eqe::cq_syndrome], overrun);
+  } else if (subject.kind == QueueKind::card) {
+    constexpr std::uint8_t down = 1;
+    constexpr std::uint8_t active = 4;
+    store_big<1>(&entry[eqe::subtype], event == AsyncEvent::port_active ? active : down);
+    store_big<1>(&entry[eqe::port], only_port << 4);
   } else {
     store_big<4>(&entry[eqe::queue], subject.kind == QueueKind::qp
                                          ? number_of_.at(QpHandle{subject.handle})

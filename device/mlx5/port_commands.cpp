@@ -37,7 +37,9 @@ bool PortCommands::run(const Call& call) {
       break;
     case Command::query_adapter: describe_board(context); break;
     case Command::query_issi: call.output.set(field::command::interface_versions, 1U << 1); break;
-    case Command::query_vport_state: call.output.set(field::command::link_state, 1); break;
+    case Command::query_vport_state:
+      call.output.set(field::command::link_state, call.adapter.tables().cable_plugged ? 1 : 0);
+      break;
     case Command::query_nic_vport_context: describe_port(context); break;
     case Command::query_hca_vport_pkey: context.set({16, 16}, default_pkey); break;
     case Command::modify_nic_vport_context:
@@ -90,9 +92,8 @@ void PortCommands::access_register(const Call& call) {
 
   if (id == PortRegister::state) {
     if (writes) link_up_ = given.get(of::wanted_state) == up;
-    for (const Field state : {of::wanted_state, of::actual_state}) {
-      shown.set(state, link_up_ ? up : down);
-    }
+    shown.set(of::wanted_state, link_up_ ? up : down);
+    shown.set(of::actual_state, link_up_ && call.adapter.tables().cable_plugged ? up : down);
     return call.ask(SetLink{link_up_});
   }
   if (id == PortRegister::mtu) {

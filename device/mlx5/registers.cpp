@@ -19,6 +19,8 @@ enum class Register : std::uint32_t {
   health_counter = 0x1010,
 };
 
+constexpr std::uint32_t interface_disabled = 1U << 8;
+
 }  // namespace
 
 std::uint64_t Registers::read(std::uint32_t offset, std::uint32_t size) {
@@ -30,7 +32,9 @@ std::uint32_t Registers::word_at(std::uint32_t offset) const {
   switch (Register{offset}) {
     case Register::firmware_version: return 14;
     case Register::interface_version: return 5U << 16;
-    case Register::command_queue_low: return CommandSlot::log_count << 4 | CommandSlot::log_size;
+    case Register::command_queue_low:
+      return (disabled_ ? interface_disabled : 0) | CommandSlot::log_count << 4 |
+             CommandSlot::log_size;
     case Register::clock_high: return nanoseconds >> 32;
     case Register::clock_low: return static_cast<std::uint32_t>(nanoseconds);
     case Register::health_counter: return nanoseconds >> 20 & mask_24_bits;
@@ -89,7 +93,14 @@ void Registers::run_commands(std::uint32_t slots, const Fence& done) {
   finish(failure("this card does not have it"), CommandStatus::bad_opcode);
 }
 
+// The driver's next health check finds this. It then frees its memory with no word to the card, so
+// the card must have let go of it.
+void Registers::break_down(const Fence& done) {
+  adapter_.reset_device([this, done] { disabled_ = true; });
+}
+
 void Registers::reset() {
+  disabled_ = false;
   command_queue_.reset();
   events_.clear();
   verbs_.clear();

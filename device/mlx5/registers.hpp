@@ -19,6 +19,7 @@ class Registers final : public RegisterFile {
              const Fence& done) override;
   bool has_driver() const override { return command_queue_.has_value(); }
   void reset() override;
+  void break_down(const Fence& done) override;
   void lose(const HostRanges& ranges) override { events_.lose(ranges); }
   void notify(CqHandle cq) override { events_.notify(cq); }
   void raise(AsyncEvent event, QueueId queue) override { events_.raise(event, queue); }
@@ -38,6 +39,7 @@ class Registers final : public RegisterFile {
   PortCommands port_{identity_};
   PlainObjects plain_{adapter_.tables().limits};
   CounterCommands counters_;
+  bool disabled_ = false;
   std::uint32_t queue_high_ = 0;
   std::optional<GuestAddress> command_queue_;
   std::uint64_t commands_ = 0;

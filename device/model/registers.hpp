@@ -71,6 +71,8 @@ class RegisterFile {
   virtual bool has_driver() const = 0;
   /// Forgets the driver.
   virtual void reset() = 0;
+  /// Tells the driver of a fatal error, as this card does.
+  virtual void break_down(const Fence& done) = 0;
   virtual void lose(const HostRanges& ranges) = 0;
 
   // Events wait until `deliver_events` finds room for them.

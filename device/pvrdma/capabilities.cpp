@@ -48,12 +48,14 @@ abi::Capabilities capabilities_of(const Limits& limits, std::uint64_t node_guid)
   };
 }
 
-abi::PortResponse port_attributes_of(const Limits& limits) {
+abi::PortResponse port_attributes_of(const Limits& limits, bool is_up) {
+  constexpr std::uint32_t down = 1;
   constexpr std::uint32_t active = 4;
   constexpr std::uint8_t four_lanes = 2;
   constexpr std::uint8_t lane_25_gbit = 32;
+  constexpr std::uint8_t disabled = 3;
   constexpr std::uint8_t link_up = 5;
-  return {.state = active,
+  return {.state = is_up ? active : down,
           .max_mtu = raw(limits.mtu),
           .active_mtu = raw(limits.mtu),
           .gid_tbl_len = limits.max_gids,
@@ -62,7 +64,7 @@ abi::PortResponse port_attributes_of(const Limits& limits) {
           .max_vl_num = 1,
           .width = four_lanes,
           .speed = lane_25_gbit,
-          .phys_state = link_up};
+          .phys_state = is_up ? link_up : disabled};
 }
 
 }  // namespace verbena::pvrdma

@@ -8,6 +8,6 @@
 namespace verbena::pvrdma {
 
 abi::Capabilities capabilities_of(const Limits& limits, std::uint64_t node_guid);
-abi::PortResponse port_attributes_of(const Limits& limits);
+abi::PortResponse port_attributes_of(const Limits& limits, bool is_up);
 
 }  // namespace verbena::pvrdma

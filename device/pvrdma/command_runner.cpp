@@ -84,7 +84,8 @@ Result<> CommandRunner::query_port() const {
   const auto body = command_.body<abi::QueryPkey>();
   if (body.port != abi::port) return failure("there is no port {}", body.port);
   if (command_.code() == abi::Command::query_port) {
-    finish(command_.respond(port_attributes_of(adapter_.tables().limits)));
+    finish(
+        command_.respond(port_attributes_of(adapter_.tables().limits, adapter_.tables().link_up)));
   } else if (body.index == 0) {
     finish(command_.respond(abi::PkeyResponse{default_pkey}));
   } else {

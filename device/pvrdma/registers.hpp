@@ -17,6 +17,7 @@ class Registers final : public RegisterFile {
              const Fence& done) override;
   bool has_driver() const override { return shared_.has_value(); }
   void reset() override;
+  void break_down(const Fence& /*done*/) override { raise(AsyncEvent::device_fatal, whole_card); }
   void lose(const HostRanges& ranges) override;
   void notify(CqHandle cq) override;
   void raise(AsyncEvent event, QueueId queue) override;

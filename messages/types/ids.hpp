@@ -22,6 +22,7 @@ enum class MemoryKey : std::uint32_t {};
 enum class GuestAddress : std::uint64_t {};
 enum class WorkerId : std::uint32_t {};
 enum class FabricId : std::uint32_t {};
+enum class DeviceId : std::uint64_t {};  // never reused
 
 template <class Enum>
 constexpr auto raw(Enum value) {
@@ -32,7 +33,7 @@ constexpr GuestAddress operator+(GuestAddress address, std::uint64_t offset) {
   return GuestAddress{raw(address) + offset};
 }
 
-enum class QueueKind : std::uint8_t { qp, cq, srq, frames };
+enum class QueueKind : std::uint8_t { qp, cq, srq, frames, card };
 
 /// A queue of any kind.
 struct QueueId {
@@ -45,6 +46,10 @@ constexpr QueueId queue_id(QpHandle handle) { return {QueueKind::qp, raw(handle)
 constexpr QueueId queue_id(CqHandle handle) { return {QueueKind::cq, raw(handle)}; }
 constexpr QueueId queue_id(SrqHandle handle) { return {QueueKind::srq, raw(handle)}; }
 constexpr QueueId queue_id(FrameQueueHandle handle) { return {QueueKind::frames, raw(handle)}; }
+
+// What an event names that is about no queue.
+inline constexpr QueueId whole_card{QueueKind::card, 0};
+inline constexpr QueueId card_port{QueueKind::card, 1};
 
 inline constexpr std::size_t page_size = 4096;
 

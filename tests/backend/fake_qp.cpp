@@ -17,6 +17,7 @@ void FakeQp::post_receive(std::uint64_t id, std::size_t offset, std::uint32_t le
 }
 
 void FakeQp::complete_sends(std::size_t count) {
+  sends_ended(count);
   for (; count > 0; --count) completed.push_back(sends_.take_front().wr_id);
 }
 

@@ -50,8 +50,8 @@ TEST_CASE("with faults on, a send that a NIC finishes while its QP stops still s
   qp.actor = &actor;
   qp.settings.state = QpState::rts;
   HandBackend backend;
-  const FaultSettings settings{.spared = 2, .delay = 1};
-  FaultyTransport transport(qp, backend, settings, 0, {});
+  const auto settings = std::make_shared<FaultSettings>(FaultSettings{.spared = 2, .delay = 1});
+  FaultyTransport transport(qp, backend.make_transport(qp), settings, 0, {});
   for (std::uint64_t id = 0; id < 3; ++id) qp.post(id, {.opcode = Opcode::send}, 0);
   transport.sends_posted();
   REQUIRE(backend.port->sends().size() == 2);

@@ -14,7 +14,7 @@ class SocketlessBackend final : public Backend {
  public:
   void start(ActorContext& self, DeviceView view) override {
     view_ = std::move(view);
-    outbox_.start(self);
+    outbox_.start(self, view_);
     outbox_.send_from({2});
   }
   std::unique_ptr<Transport> make_transport(QpPort& qp) override {

@@ -5,18 +5,11 @@
 #include <memory>
 #include <vector>
 
+#include "backend/roce/wire/flow.hpp"
 #include "backend/roce/wire/layout.hpp"
 #include "backend/roce/wire/payload.hpp"
 
 namespace verbena::roce {
-
-/// What the Ethernet, IP and UDP headers say.
-struct Flow {
-  Path path;
-  MacAddress source_mac{};
-  std::uint16_t source_port = 0;
-  bool operator==(const Flow&) const = default;
-};
 
 /// Lays packets out as frames, each a list of pieces that begins with its `Offload`. Large payloads
 /// stay in guest memory, so a batch must be sent in the handler that filled it. Packets of one flow
