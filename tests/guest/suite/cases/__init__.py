@@ -9,6 +9,7 @@ from . import (
     daemon_as_root,
     differential,
     ethernet,
+    kernel_work,
     lab_command,
     libraries,
     perftest,
@@ -16,6 +17,7 @@ from . import (
     python_suite,
     recovery,
     scenarios,
+    scsi,
     storage,
     stress,
     verbs_backend,
@@ -31,6 +33,7 @@ GROUPS = [
             *pingpong.CASES,
             *perftest.CASES,
             *connections.CASES,
+            *kernel_work.TRACING,
             *scenarios.CASES,
             *stress.ON_VERBENA,
             *addresses.CASES,
@@ -51,6 +54,9 @@ GROUPS = [
         ethernet.BESIDE_PVRDMA,
     ),
     Group("storage", Settings(guests=2, packages=storage.PACKAGES), storage.CASES),
+    # An iSER target has a signal pending at logout, which fails a PVRDMA verb in an unpinned guest.
+    Group("scsi", Settings(guests=2, is_pinned=True, packages=scsi.PACKAGES), scsi.CASES),
+    Group("mpich", Settings(guests=2, packages=libraries.MPICH_PACKAGES), libraries.MPICH),
     Group("libraries", Settings(guests=2, packages=libraries.PACKAGES), libraries.CASES),
     Group(
         "beside-rxe",
@@ -86,4 +92,5 @@ GROUPS = [
     ),
     Group("recipes", None, vmm.RECIPES, ("local",)),
     Group("lab-command", None, lab_command.CASES),
+    Group("kernel-work", None, kernel_work.WITH_OWN_LABS, ("local",)),
 ]

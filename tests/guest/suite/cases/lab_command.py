@@ -22,7 +22,7 @@ def _lab_command(session: Session, *arguments: str) -> list[str]:
     ]
 
 
-def _lab_run(session: Session, status: int, *arguments: str, folder: str | None = None) -> str:
+def lab_run(session: Session, status: int, *arguments: str, folder: str | None = None) -> str:
     done = subprocess.run(
         _lab_command(session, *arguments),
         cwd=folder,
@@ -43,7 +43,7 @@ def _three_guests(session: Session) -> None:
         f" {pingpong} guest{peer} && wait $!"
         for peer in (2, 3, 1)
     ]
-    output = _lab_run(session, 0, *commands)
+    output = lab_run(session, 0, *commands)
     for name in ("guest1", "guest2", "guest3"):
         check(output.count(f"[{name}] 100 iters") == 2, f"two results of {name}:\n{output}")
         find(rf"^{name} traffic: sends=200 .*receives=200 bytes_sent=819200 ", output)
@@ -54,7 +54,7 @@ def _three_guests(session: Session) -> None:
 def _files_and_statuses(session: Session) -> None:
     with tempfile.TemporaryDirectory(prefix="lab test, ") as folder:
         Path(folder, "input").write_text("from the host\n")
-        output = _lab_run(
+        output = lab_run(
             session,
             1,
             *("--share=results", "--memory=512M", "--cpus=2", "--env=WORD=it's"),
@@ -76,14 +76,14 @@ def _files_and_statuses(session: Session) -> None:
 
 
 def _timeout(session: Session) -> None:
-    find("guest1's command was still running", _lab_run(session, 124, "--timeout=1", "sleep 999"))
+    find("guest1's command was still running", lab_run(session, 124, "--timeout=1", "sleep 999"))
 
 
 def _bad_input(session: Session) -> None:
-    find("--rxe 2: there is no guest2", _lab_run(session, 2, "--rxe=2", "true"))
-    find("--memory: 'lots'", _lab_run(session, 2, "--memory=lots", "true"))
-    find("no-such-key", _lab_run(session, 125, "--set=no-such-key=1", "true"))
-    find("/no/such is not a program", _lab_run(session, 125, "--verbena=/no/such", "true"))
+    find("--rxe 2: there is no guest2", lab_run(session, 2, "--rxe=2", "true"))
+    find("--memory: 'lots'", lab_run(session, 2, "--memory=lots", "true"))
+    find("no-such-key", lab_run(session, 125, "--set=no-such-key=1", "true"))
+    find("/no/such is not a program", lab_run(session, 125, "--verbena=/no/such", "true"))
 
 
 def _leaves_no_process(session: Session) -> None:

@@ -1,4 +1,4 @@
-"""libfabric, UCX and Open MPI, each held to its verbs transports."""
+"""libfabric, UCX, Open MPI and MPICH, each held to its verbs transports."""
 
 import shlex
 from functools import partial
@@ -7,6 +7,7 @@ from ..case import MLX5, Case
 from ..session import ROOT, Session, check, find
 
 PACKAGES = frozenset({"openmpi-bin", "python3-mpi4py"})
+MPICH_PACKAGES = frozenset({"mpich", "netpipe-mpich2"})
 
 FABRIC_PORT = 47592
 UCX_PORT = 13337
@@ -39,6 +40,18 @@ def _all_reduce(session: Session) -> None:
     check(all(f"guest{n}: the sums are right" in output for n in (1, 2)), "a rank in each guest")
 
 
+def _mpich(session: Session) -> None:
+    command = (
+        f"{UCX} UCX_TLS=rc_verbs,ud_verbs,self mpiexec.hydra -hosts guest1,guest2"
+        " -launcher rsh -launcher-exec /run/lab/bin/lab-rsh"
+        " NPmpich2 -i -n 5 -u 1048576 -o /run/netpipe"
+    )
+    with session.moving(5 << 20):
+        output = session.run(1, command)
+    find(r"786433 bytes .* Integrity check passed", output)
+    check("failed" not in output, "every integrity check to pass")
+
+
 CASES = [
     *(Case(f"fi_pingpong-{kind}", partial(_fi_pingpong, endpoint=kind)) for kind in ("msg", "rdm")),
     *(
@@ -61,3 +74,5 @@ CASES = [
     ),
     Case("mpi-all-reduce", _all_reduce),
 ]
+
+MPICH = [Case("mpich", _mpich)]

@@ -1,10 +1,13 @@
-"""The guest kernel's own RDMA users, which register memory for every I/O."""
+"""The guest kernel's own RDMA users. Those for storage register memory for every I/O."""
+
+import shlex
 
 from ..case import Case
-from ..session import Session, check
+from ..session import ROOT, Session, check, find
 
 PACKAGES = frozenset({"nvme-cli", "nfs-kernel-server"})
 SIZE = 64 << 20
+RDS_BYTES = 2_088_970
 
 MAKE_DATA = f"[ -f /run/data ] || head -c {SIZE} /dev/urandom >/run/data; md5sum </run/data"
 
@@ -64,7 +67,7 @@ umount /run/import
 """
 
 
-def _round_trip(session: Session, serve: str, use: str, stored: str, stop: str) -> None:
+def round_trip(session: Session, serve: str, use: str, stored: str, stop: str) -> None:
     checksum = session.run(2, MAKE_DATA)
     session.run(1, serve)
     with session.moving(2 * SIZE, reads=1, writes=1):
@@ -74,15 +77,29 @@ def _round_trip(session: Session, serve: str, use: str, stored: str, stop: str) 
 
 
 def nvme(session: Session) -> None:
-    _round_trip(session, NVME_TARGET, NVME_HOST, "/run/disk", NVME_STOP)
+    round_trip(session, NVME_TARGET, NVME_HOST, "/run/disk", NVME_STOP)
 
 
 def _nfs(session: Session) -> None:
-    _round_trip(session, NFS_SERVER, NFS_CLIENT, "/run/export/file", "rpc.nfsd 0")
+    round_trip(session, NFS_SERVER, NFS_CLIENT, "/run/export/file", "rpc.nfsd 0")
+
+
+def _rds(session: Session) -> None:
+    program = shlex.quote(str(ROOT / "tests/guest/programs/rds_echo.py"))
+    command = f"modprobe rds_rdma; /usr/bin/python3 {program}"
+    server = session.start(1, command)
+    session.await_output(server, "bound")
+    with session.moving(2 * RDS_BYTES):
+        find(f"^{RDS_BYTES} bytes came back$", session.run(2, f"{command} 10.77.0.1"))
+    session.stop(server)
+    # RDS keeps a connection for as long as its module.
+    for number in (1, 2):
+        session.run(number, "until modprobe -r rds_rdma 2>/dev/null; do sleep 0.1; done")
 
 
 CASES = [
     # NVMe takes its CQs from a pool that the kernel keeps for as long as the device.
     Case("nvme", nvme, is_quick=True, kept_objects=("cqs", "actors")),
     Case("nfs", _nfs),
+    Case("rds", _rds),
 ]
