@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <random>
 #include <string_view>
+#include <thread>
 
 #include "tests/guest/programs/queue_pair.hpp"
 #include "tests/guest/programs/scenarios.hpp"
@@ -176,7 +178,9 @@ class Program {
     if (kind_.flaw == Flaw::own_qp_in_error) requester.qp.move_to(IBV_QPS_ERR);
 
     requester.qp.post(send);
-    print_completion("send", requester.sends.next());
+    const ibv_wc failed = requester.sends.next();
+    print_completion("send", failed);
+    if (is_refusal(failed.status)) await_error(responder);
     requester.qp.post(draw(all_bits, 0));
     print_completion("send", requester.sends.next());
     print("states", fmt::format("{} {}", static_cast<int>(requester.qp.state()),
@@ -186,6 +190,20 @@ class Program {
     // The spec leaves open how much of a failed message lands.
     if (kind_.flaw == Flaw::no_receive) std::fill_n(arena_.bytes().begin(), arena_size, 0);
     std::fill_n(landing_.bytes().begin() + slot(send), receive.length, 0);
+  }
+
+  static bool is_refusal(ibv_wc_status status) {
+    return status == IBV_WC_REM_ACCESS_ERR || status == IBV_WC_REM_INV_REQ_ERR ||
+           status == IBV_WC_REM_OP_ERR;
+  }
+
+  /// rxe's responder fails its QP after it has sent the NAK, and can be preempted in between.
+  static void await_error(Endpoint& responder) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(patience_ms);
+    while (responder.qp.state() != IBV_QPS_ERR) {
+      expect(std::chrono::steady_clock::now() < deadline, "the responder to fail");
+      std::this_thread::yield();
+    }
   }
 
   /// Returns the region whose key it put in, if any.
