@@ -1,7 +1,7 @@
 """A cache of folders that many labs can share, and that an interruption cannot damage.
 
 NAME.HASH is an entry. It appears by one rename and never changes. The link NAME.newest points at
-the entry of that name which was made last. An older one is deleted once no lab is using it.
+the entry of that name which was made last. Making one deletes the older ones that no lab is using.
 """
 
 import fcntl
