@@ -21,8 +21,8 @@ foreach(file IN LISTS files)
 
   confine(${file} "^#include .*pvrdma"
           "device/pvrdma/|device/model/model_choice.cpp|tools/driver/" "a header of the PVRDMA model")
-  confine(${file} "^#include .*device/mlx5" "device/mlx5/|device/model/model_choice.cpp"
-          "a header of the mlx5 model")
+  confine(${file} "^#include .*device/mlx5"
+          "device/mlx5/|device/model/model_choice.cpp|tools/driver/" "a header of the mlx5 model")
   # A custom scheduler needs CAF's clock class and its way to load a module, and hands an actor its
   # messages and ends it.
   confine(${file} "caf::detail|caf/detail/|scheduled_actor::|[.>]finalize\\(|define (private|protected)"

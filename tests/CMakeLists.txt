@@ -27,12 +27,19 @@ target_precompile_headers(verbena_test_precompiled PRIVATE ${common_headers} cat
 
 # verbena_test(NAME SOURCES file... LINKS target...) defines the program test_NAME and its test.
 function(verbena_test name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS;ARGUMENTS" ${ARGN})
   add_executable(test_${name} ${ARG_SOURCES})
   target_link_libraries(test_${name} PRIVATE verbena_test_main ${ARG_LINKS})
   target_precompile_headers(test_${name} REUSE_FROM verbena_test_precompiled)
-  add_test(NAME ${name} COMMAND test_${name})
+  add_test(NAME ${name} COMMAND test_${name} ${ARG_ARGUMENTS})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+endfunction()
+
+# verbena_test_on_mlx5(NAME PROGRAM [VARIABLE=VALUE...]) runs a program that uses the conformance
+# suite's fixture again, with mlx5 guests.
+function(verbena_test_on_mlx5 name program)
+  add_test(NAME ${name} COMMAND ${program} "~[pvrdma]")
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "VERBENA_TEST_MODEL=mlx5;${ARGN}")
 endfunction()
 
 add_subdirectory(guest)
@@ -71,9 +78,12 @@ verbena_test(stress SOURCES tools/stress_test.cpp LINKS verbena_stress)
 add_test(NAME stress_run COMMAND verbena stress --qps 400 --seconds 2 --seed 1 --workers 3)
 add_test(NAME stress_run_with_polled_doorbells
   COMMAND verbena stress --qps 100 --seconds 1 --seed 2 --set doorbells=poll)
+add_test(NAME stress_run_mlx5
+  COMMAND verbena stress --qps 400 --seconds 2 --seed 3 --workers 3 --set model=mlx5)
 add_test(NAME stress_run_on_a_wire
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tools/stress_on_a_wire $<TARGET_FILE:verbena>)
 add_test(NAME bench_run COMMAND verbena bench
   --tests latency,bandwidth,active-qps,idle-qps,rest,round-trip,attached
   --sizes 8,65537 --layouts contiguous,scattered --qps 200 --rounds 1 --seconds 0.002 --json)
 add_subdirectory(inspect)
+add_subdirectory(sanitizer)

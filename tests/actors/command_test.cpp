@@ -12,7 +12,7 @@ struct Commands : Connected {
   template <class Request>
   void expect_refused(Command command, const Request& request) {
     const verbena_stats before = a.stats();
-    const Result<> result = a.guest().tell(command, request);
+    const Result<> result = as_pvrdma(a.guest()).tell(command, request);
     REQUIRE_FALSE(result);
     CHECK(result.error().system_code != 0);
     const verbena_stats after = a.stats();
@@ -41,18 +41,19 @@ struct Commands : Connected {
 }  // namespace
 
 TEST_CASE_METHOD(Commands, "the commands that other cases spoil are good") {
-  CHECK(a.guest().tell(Command::create_mr, mr));
-  SECTION("a CQ") { CHECK(a.guest().tell(Command::create_cq, cq)); }
-  SECTION("an SRQ") { CHECK(a.guest().tell(Command::create_srq, srq)); }
-  SECTION("a QP") { CHECK(a.guest().tell(Command::create_qp, qp)); }
+  CHECK(as_pvrdma(a.guest()).tell(Command::create_mr, mr));
+  SECTION("a CQ") { CHECK(as_pvrdma(a.guest()).tell(Command::create_cq, cq)); }
+  SECTION("an SRQ") { CHECK(as_pvrdma(a.guest()).tell(Command::create_srq, srq)); }
+  SECTION("a QP") { CHECK(as_pvrdma(a.guest()).tell(Command::create_qp, qp)); }
   a.guest().remove();
 }
 
 TEST_CASE_METHOD(Commands, "the port is active, with one P_Key") {
   const abi::PortResponse port = must(a.guest().query_port());
   CHECK(port.state == 4);
-  CHECK(port.gid_tbl_len == a.guest().capabilities().gid_tbl_len);
-  CHECK(must(a.guest().ask<std::uint16_t>(Command::query_pkey, abi::QueryPkey{1, 0})) == 0xffff);
+  CHECK(port.gid_tbl_len == as_pvrdma(a.guest()).capabilities().gid_tbl_len);
+  CHECK(must(as_pvrdma(a.guest()).ask<std::uint16_t>(Command::query_pkey, abi::QueryPkey{1, 0})) ==
+        0xffff);
   expect_refused(Command::query_pkey, abi::QueryPkey{1, 1});
   expect_refused(Command::query_port, abi::QueryPkey{0, 0});
   expect_refused(Command::query_port, abi::QueryPkey{2, 0});
@@ -89,8 +90,8 @@ TEST_CASE_METHOD(Commands, "a context that ends takes all that it still has") {
 
 TEST_CASE_METHOD(Commands, "a context needs a doorbell page of the device") {
   const std::uint64_t first = first_doorbell_frame;
-  for (const std::uint64_t frame :
-       {first - 1, first, first + 2 + (1UL << 32), first + a.guest().capabilities().max_uar}) {
+  for (const std::uint64_t frame : {first - 1, first, first + 2 + (1UL << 32),
+                                    first + as_pvrdma(a.guest()).capabilities().max_uar}) {
     CAPTURE(frame);
     expect_refused(Command::create_context, frame);
   }
@@ -169,8 +170,8 @@ TEST_CASE("commands need a good shared region") {
   Side side(*site, 0);
   Guest& guest = side.guest();
   guest.remove();
-  auto& shared = guest.shared_page().as<abi::SharedRegion>();
-  std::uint64_t address = guest.shared_page().guest_address();
+  auto& shared = as_pvrdma(guest).shared_page().as<abi::SharedRegion>();
+  std::uint64_t address = as_pvrdma(guest).shared_page().guest_address();
   bool give = true;
   SECTION("none was given") { give = false; }
   SECTION("it is outside guest memory") { address = page_size; }
@@ -182,11 +183,12 @@ TEST_CASE("commands need a good shared region") {
   }
   SECTION("a ring's directory is outside") { shared.notification_ring.directory = 0; }
   if (give) {
-    guest.write(abi::Register::shared_region_low, static_cast<std::uint32_t>(address));
-    guest.write(abi::Register::shared_region_high, static_cast<std::uint32_t>(address >> 32));
+    as_pvrdma(guest).write(abi::Register::shared_region_low, static_cast<std::uint32_t>(address));
+    as_pvrdma(guest).write(abi::Register::shared_region_high,
+                           static_cast<std::uint32_t>(address >> 32));
   }
-  guest.write(abi::Register::control, raw(abi::Control::activate));
-  CHECK(guest.read(abi::Register::error) != 0);
+  as_pvrdma(guest).write(abi::Register::control, raw(abi::Control::activate));
+  CHECK(as_pvrdma(guest).read(abi::Register::error) != 0);
   CHECK_FALSE(guest.query_port());
 
   must(guest.probe());

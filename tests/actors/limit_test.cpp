@@ -23,7 +23,7 @@ std::size_t count_until_refused(Create create) {
 
 TEST_CASE("the default limits are no lower than ESXi's") {
   const Pair pair;
-  const abi::Capabilities& limits = pair.a.guest().capabilities();
+  const abi::Capabilities& limits = as_pvrdma(pair.a.guest()).capabilities();
   CHECK(limits.max_qp >= 32'768);
   CHECK(limits.max_sge >= 16);
   CHECK(limits.max_cq >= 4096);
@@ -31,7 +31,7 @@ TEST_CASE("the default limits are no lower than ESXi's") {
   CHECK(limits.max_mr >= 262'144);
   CHECK(limits.max_qp_wr >= 4096);
   CHECK(limits.max_srq_wr >= 4096);
-  CHECK(limits.node_guid != pair.b.guest().capabilities().node_guid);
+  CHECK(limits.node_guid != as_pvrdma(pair.b.guest()).capabilities().node_guid);
 }
 
 TEST_CASE("each count can be reached and not passed") {
@@ -44,7 +44,7 @@ TEST_CASE("each count can be reached and not passed") {
                           {"dev-caps-max-srq", "2"},
                           {"dev-caps-max-uar", "4"},
                           {"dev-caps-max-ah", "9"}}});
-  const abi::Capabilities& limits = side.guest().capabilities();
+  const abi::Capabilities& limits = as_pvrdma(side.guest()).capabilities();
   CHECK(std::vector{limits.max_qp, limits.max_cq, limits.max_mr, limits.max_pd, limits.max_srq,
                     limits.max_uar, limits.max_ah} == std::vector{6U, 5U, 7U, 3U, 2U, 4U, 9U});
 
@@ -61,7 +61,7 @@ TEST_CASE("each count can be reached and not passed") {
 TEST_CASE("each size can be reached and not passed") {
   const auto site = make_site();
   Side side(*site, 0, {.settings = {{"dev-caps-max-mr-size", "1048576"}}});
-  const abi::Capabilities& limits = side.guest().capabilities();
+  const abi::Capabilities& limits = as_pvrdma(side.guest()).capabilities();
   const Process& process = side.process;
   for (const bool over : {false, true}) {
     CAPTURE(over);
@@ -107,7 +107,7 @@ TEST_CASE("a guest stays within its host memory") {
 TEST_CASE("the MTU and the node GUID are settings") {
   const auto site = make_site();
   Side side(*site, 0, {.settings = {{"mtu", "1024"}, {"node-guid", "0102:0304:0506:0708"}}});
-  CHECK(side.guest().capabilities().node_guid == 0x0807'0605'0403'0201);
+  CHECK(as_pvrdma(side.guest()).capabilities().node_guid == 0x0807'0605'0403'0201);
   CHECK(must(side.guest().query_port()).active_mtu == raw(Mtu::bytes_1024));
   CHECK_FALSE(connect(*side.qp, side.address(), 2, {.mtu = Mtu::bytes_2048}));
 }

@@ -13,12 +13,12 @@ TEST_CASE("a work queue's index out of range fails that QP alone") {
   const auto peer = must(pair.b.process.create_qp());
   must(connect(*qp, *peer, impatient));
   SECTION("of sends") {
-    qp->send_ring().set_tail(tail);
-    qp->ring_doorbell(abi::doorbell::qp_send);
+    as_pvrdma(*qp).send_ring().set_tail(tail);
+    qp->ring_sends();
   }
   SECTION("of receives") {
-    qp->receive_ring().set_tail(tail);
-    qp->ring_doorbell(abi::doorbell::qp_receive);
+    as_pvrdma(*qp).receive_ring().set_tail(tail);
+    as_pvrdma(*qp).ring_doorbell(abi::doorbell::qp_receive);
     peer->post(send_wr(1));
     CHECK(must(pair.b.cq().wait()).status != 0);
   }
@@ -30,8 +30,8 @@ TEST_CASE("a work queue's index out of range fails that QP alone") {
 TEST_CASE("the device keeps its own place in a work queue") {
   Connected pair;
   pair.expect_traffic();
-  pair.a.qp->send_ring().set_head(GENERATE(0U, 77U, ~0U));
-  pair.a.qp->ring_doorbell(abi::doorbell::qp_send);
+  as_pvrdma(*pair.a.qp).send_ring().set_head(GENERATE(0U, 77U, ~0U));
+  pair.a.qp->ring_sends();
   pair.a.expect_no_completion();
   pair.expect_traffic();
 }
@@ -40,7 +40,7 @@ TEST_CASE("a CQ's head out of range fails the CQ and its QPs") {
   Connected pair({.cq_entries = 1});
   pair.a.post(write_wr(1, {}, {}));
   pair.a.expect(1);
-  pair.a.cq().ring().set_head(GENERATE(2U, ~0U));
+  as_pvrdma(pair.a.cq()).ring().set_head(GENERATE(2U, ~0U));
   pair.a.post(write_wr(2, {}, {}));
   pair.a.expect_event(AsyncEvent::cq_error, pair.a.cq());
   pair.a.expect_state(QpState::error);
@@ -53,8 +53,8 @@ TEST_CASE("an SRQ's index out of range fails the SRQ and its QPs") {
   const auto srq = must(Srq::create(b.pd()));
   const auto qp = must(b.process.create_qp({.srq = srq.get()}));
   must(connect(*pair.a.qp, *qp, impatient));
-  srq->ring().set_tail(GENERATE(65U, ~0U));
-  srq->ring_doorbell();
+  as_pvrdma(*srq).ring().set_tail(GENERATE(65U, ~0U));
+  as_pvrdma(*srq).ring_doorbell();
   pair.a.post(send_wr(1));
   b.expect_event(AsyncEvent::srq_error, *srq);
   b.expect_event(AsyncEvent::qp_fatal, *qp);
@@ -73,7 +73,7 @@ TEST_CASE("a QP whose rings are unmapped fails, and can still be destroyed") {
   a.guest().bus().unmap(*ram);
   REQUIRE(::mprotect(ram->bytes().data(), ram->bytes().size(), PROT_NONE) == 0);
 
-  a.qp->ring_doorbell(abi::doorbell::qp_send | abi::doorbell::qp_receive);
+  as_pvrdma(*a.qp).ring_doorbell(abi::doorbell::qp_send | abi::doorbell::qp_receive);
   pair.b.post(send_wr(3));
   pair.b.expect(3, Fault::peer_silent);
   a.expect_state(QpState::error);
@@ -85,14 +85,14 @@ TEST_CASE("a context cannot ring the doorbells of another") {
   Side& a = pair.a;
   const auto stranger = must(Context::open(a.guest()));
   a.qp->stage(write_wr(1, {}, {}));
-  a.qp->send_ring().publish();
+  a.qp->publish_sends();
   stranger->ring(abi::doorbell::qp_offset, abi::doorbell::qp_send | a.qp->handle());
   stranger->ring(abi::doorbell::cq_offset, abi::doorbell::cq_arm | a.cq().handle());
   a.settle();
   pair.b.settle();
   a.expect_no_completion();
 
-  a.qp->ring_doorbell(abi::doorbell::qp_send);
+  a.qp->ring_sends();
   a.expect(1);
   a.settle();
   CHECK(a.guest().take_notified_cqs().empty());
@@ -105,8 +105,8 @@ TEST_CASE("polled work is found though another QP's doorbell overwrote its own")
   must(connect(*hidden, *peer));
   for (std::uint64_t id = 0; id < 20; ++id) {
     hidden->stage(write_wr(id, {}, {}));
-    hidden->send_ring().publish();
-    a.qp->ring_doorbell(abi::doorbell::qp_send);
+    hidden->publish_sends();
+    a.qp->ring_sends();
     a.expect(id);
   }
 }

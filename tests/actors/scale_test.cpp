@@ -76,7 +76,8 @@ TEST_CASE("more than 65,536 QPs come and go while one stays busy") {
     posted += a.qp->post(busy);
     const auto qp = must(other.create_qp({.send_depth = 1, .receive_depth = 1}));
     clashes += qp->number() == a.qp->number() || qp->number() < 2 ||
-               qp->handle() == a.qp->handle() || qp->handle() >= a.guest().capabilities().max_qp;
+               qp->handle() == a.qp->handle() ||
+               qp->handle() >= as_pvrdma(a.guest()).capabilities().max_qp;
     reap();
   }
   CHECK(a.guest().wait_until(reap));

@@ -173,7 +173,7 @@ TEST_CASE("the register BAR takes every access, and acts only on whole registers
     registers.write(offset, 4, value);
     CHECK(registers.read(offset, 4) <= ones_of(4));
   }
-  CHECK(pair.a.guest().read(abi::Register::version) == abi::version);
+  CHECK(as_pvrdma(pair.a.guest()).read(abi::Register::version) == abi::version);
   pair.expect_to_serve_a_new_guest();
 }
 

@@ -47,7 +47,7 @@ struct Function {
   /// A command with a response raises vector 0.
   void raise() const { must(guest->query_port()); }
   Messages take() {
-    guest->read(abi::Register::version);
+    as_pvrdma(*guest).read(abi::Register::version);
     return std::exchange(messages, {});
   }
 
@@ -71,7 +71,7 @@ TEST_CASE("config space shows a PVRDMA function with three BARs and three vector
     CHECK(size == verbena_bar_size(function.device.get(), bar));
   }
   CHECK(verbena_bar_size(function.device.get(), VERBENA_BAR_DOORBELLS) ==
-        function.guest->capabilities().max_uar * page_size);
+        as_pvrdma(*function.guest).capabilities().max_uar * page_size);
   const std::uint32_t msix = function.msix_capability();
   CHECK(function.config(msix, 1) == PCI_CAP_ID_MSIX);
   CHECK(function.config(msix + PCI_MSIX_FLAGS, 2) == VERBENA_VECTOR_COUNT - 1);
@@ -85,13 +85,13 @@ TEST_CASE("under the VMM's table the device raises bare vectors, held back only 
   must(function.guest->add_gid(0, gid_of("10.0.0.1")));
   CHECK(function.take().empty());
 
-  function.guest->write(abi::Register::interrupt_mask, ~0U);
+  as_pvrdma(*function.guest).write(abi::Register::interrupt_mask, ~0U);
   function.raise();
   CHECK(function.take().empty());
-  function.guest->write(abi::Register::interrupt_mask, 0);
+  as_pvrdma(*function.guest).write(abi::Register::interrupt_mask, 0);
   CHECK(function.take() == Messages{{0, 0, 0}});
-  CHECK(function.guest->read(abi::Register::interrupt_cause) == 1);
-  CHECK(function.guest->read(abi::Register::interrupt_cause) == 0);
+  CHECK(as_pvrdma(*function.guest).read(abi::Register::interrupt_cause) == 1);
+  CHECK(as_pvrdma(*function.guest).read(abi::Register::interrupt_cause) == 0);
 }
 
 TEST_CASE("under its own table the device sends a masked vector once it is unmasked") {
@@ -130,16 +130,16 @@ TEST_CASE("under its own table the device sends a masked vector once it is unmas
 
 TEST_CASE("Bus Master and Memory Space are obeyed from the first write that sets them") {
   Function function;
-  const auto version = [&] { return function.guest->read(abi::Register::version); };
+  const auto version = [&] { return as_pvrdma(*function.guest).read(abi::Register::version); };
   function.set_config(PCI_COMMAND, 2, 0);
   CHECK(function.guest->query_port());
 
   function.set_config(PCI_COMMAND, 2, PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER);
-  function.guest->write(abi::Register::interrupt_mask, ~0U);
+  as_pvrdma(*function.guest).write(abi::Register::interrupt_mask, ~0U);
   function.raise();
   function.take();
   function.set_config(PCI_COMMAND, 2, PCI_COMMAND_MEMORY);
-  function.guest->write(abi::Register::interrupt_mask, 0);
+  as_pvrdma(*function.guest).write(abi::Register::interrupt_mask, 0);
   CHECK_FALSE(function.guest->query_port());
   CHECK(function.take().empty());
 
@@ -147,7 +147,7 @@ TEST_CASE("Bus Master and Memory Space are obeyed from the first write that sets
   CHECK(function.take() == Messages{{0, 0, 0}});
   CHECK(version() == ~0U);
   CHECK(function.bus.read(VERBENA_BAR_DOORBELLS, 0) == ~0U);
-  function.guest->write(abi::Register::control, raw(abi::Control::reset));
+  as_pvrdma(*function.guest).write(abi::Register::control, raw(abi::Control::reset));
   function.set_config(PCI_COMMAND, 2, PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER);
   CHECK(function.guest->query_port());
 
@@ -162,7 +162,7 @@ TEST_CASE("a doorbell is lost while Memory Space is off") {
   pair.a.post(write_wr(1, {}, {}));
   must(pair.a.guest().set_bus_master(true));
   pair.a.expect_no_completion();
-  pair.a.qp->ring_doorbell(abi::doorbell::qp_send);
+  pair.a.qp->ring_sends();
   pair.a.expect(1);
 }
 

@@ -11,6 +11,7 @@ target_link_libraries(verbena_roce_site PUBLIC verbena_roce_support)
 target_precompile_headers(verbena_roce_site REUSE_FROM verbena_test_precompiled)
 
 verbena_test(conformance_roce LINKS verbena_conformance verbena_roce_site verbena_roce_support)
+verbena_test_on_mlx5(conformance_roce_mlx5 test_conformance_roce)
 
 verbena_test(roce
   SOURCES roce/bystander.cpp roce/host_test.cpp roce/route_test.cpp roce/stranger_test.cpp

@@ -19,7 +19,11 @@ add_test(NAME conformance_on_several_workers COMMAND test_conformance)
 set_tests_properties(conformance_on_several_workers PROPERTIES
   ENVIRONMENT VERBENA_TEST_WORKERS=3 TIMEOUT 600)
 
-# Where doorbells are polled, a user's CQ counts as always armed.
+verbena_test_on_mlx5(conformance_mlx5 test_conformance)
+verbena_test_on_mlx5(conformance_mlx5_with_polled_doorbells test_conformance
+  VERBENA_TEST_WORKERS=3 VERBENA_TEST_DOORBELLS=poll)
+
+# Where PVRDMA's doorbells are polled, a user's CQ counts as always armed.
 add_test(NAME conformance_with_polled_doorbells COMMAND test_conformance "~[exact-arming]")
 set_tests_properties(conformance_with_polled_doorbells PROPERTIES
   ENVIRONMENT "VERBENA_TEST_WORKERS=2;VERBENA_TEST_DOORBELLS=poll" TIMEOUT 600)

@@ -48,7 +48,10 @@ TEST_CASE("a GID that another device holds is taken only once it is free", "[gid
   Side thief(*pair.site, 2);
   const Gid taken = pair.b.guest().gid(ipv4_index);
   CHECK_FALSE(thief.guest().add_gid(2, taken));
-  CHECK_FALSE(thief.guest().tell(abi::Command::destroy_bind, abi::DestroyBind{2, taken.bytes}));
+  if (is_pvrdma()) {  // whose command to remove a GID names it
+    CHECK_FALSE(as_pvrdma(thief.guest())
+                    .tell(abi::Command::destroy_bind, abi::DestroyBind{2, taken.bytes}));
+  }
   pair.expect_traffic();
 
   SECTION("by its removal") { must(pair.b.guest().remove_gid(ipv4_index)); }

@@ -7,7 +7,7 @@ namespace verbena::conformance {
 TEST_CASE("an atomic returns the old value, and changes it as asked") {
   Connected pair;
   Side &a = pair.a, &b = pair.b;
-  REQUIRE(a.guest().capabilities().atomic_ops == 3);
+  REQUIRE(a.guest().features().atomics);
   auto& word = b.mr->as<std::uint64_t>(16);
   const auto run = [&](const SendWr& wr, CompletionOpcode opcode) {
     a.post(wr);
@@ -39,11 +39,8 @@ TEST_CASE("additions through two devices to one word each see a different value"
   Connected pair({.cq_entries = count, .qp = {.send_depth = count}});
   for (Side* side : {&pair.a, &pair.b}) must(side->guest().bus().map(*shared_ram));
   const auto word = must(Mr::create(pair.b.pd(), {.ram = shared_ram.get()}));
-  const Directory directory(pair.a.guest().ram(), 1);
-  directory.page(0) = word->pages().guest_address();
-  const auto alias = must(pair.a.guest().ask<abi::MrResponse>(
-      abi::Command::create_mr, abi::CreateMr{0, page_size, directory.address(),
-                                             pair.a.pd().handle(), any_access.bits(), 0, 1}));
+  const abi::MrResponse alias = must(pair.a.guest().create_key(
+      pair.a.pd(), {MrKind::user, 0, page_size, any_access, word->pages()}));
 
   for (std::size_t i = 0; i < count; ++i) {
     pair.a.qp->post(fetch_add_wr(i, pair.a.sge(i * 8, 8), word->remote(), 1));
@@ -60,7 +57,7 @@ TEST_CASE("additions through two devices to one word each see a different value"
   std::iota(all.begin(), all.end(), 0);
   CHECK((seen == all));
   CHECK(word->as<std::uint64_t>() == 2 * count);
-  must(pair.a.guest().tell(abi::Command::destroy_mr, alias.handle));
+  must(pair.a.guest().destroy(ObjectKind::mr, alias.handle));
 }
 
 }  // namespace verbena::conformance

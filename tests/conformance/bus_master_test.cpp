@@ -46,7 +46,7 @@ TEST_CASE("without Bus Master no request is read, and no completion or interrupt
   b.expect_no_completion();
   CHECK(a.stats().interrupts == interrupts);
   CHECK(a.stats().pending_sends == 0);
-  CHECK(a.cq().ring().used() == 0);
+  CHECK(a.cq().waiting() == 0);
 
   must(a.guest().set_bus_master(true));
   CHECK(a.guest().query_port());
@@ -67,13 +67,13 @@ TEST_CASE("a read's data does not land once Bus Master is off, and is fetched ag
   a.expect(1);
 
   must(a.guest().set_bus_master(false));
-  const std::uint32_t completed = a.cq().ring().used();
+  const std::uint32_t completed = a.cq().waiting();
   a.mr->write(0, Bytes(length));
   a.post(reads.front());
   b.settle();
   a.stats();
   CHECK(a.holds(0, Bytes(length)));
-  CHECK(a.cq().ring().used() == completed);
+  CHECK(a.cq().waiting() == completed);
 
   must(a.guest().set_bus_master(true));
   if (!qps_outlast_bus_master()) return a.expect_state(QpState::error);

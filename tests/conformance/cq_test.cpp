@@ -21,18 +21,21 @@ TEST_CASE("a CQ notifies once for each arm, of a completion that comes after it"
   Connected pair;
   Side& a = pair.a;
   a.post(write_wr(1, {}, {}));
-  REQUIRE(a.guest().wait_until([&] { return a.cq().ring().used() == 1; }));
+  REQUIRE(a.guest().wait_until([&] { return a.cq().waiting() == 1; }));
   expect_no_notification(a);
+  // To mlx5, any completion that has not been taken is new.
+  if (!is_pvrdma()) a.expect(1);
 
   a.cq().arm();
   a.cq().arm();
   expect_no_notification(a);
   a.post(write_wr(2, {}, {}));
   expect_notification(a);
-  CHECK(a.cq().ring().used() == 2);
+  if (is_pvrdma()) a.expect(1);
+  CHECK(a.cq().waiting() == 1);
 
   a.post(write_wr(3, {}, {}));
-  for (const std::uint64_t id : {1, 2, 3}) a.expect(id);
+  for (const std::uint64_t id : {2, 3}) a.expect(id);
   expect_no_notification(a);
 }
 
@@ -53,10 +56,12 @@ TEST_CASE("a CQ armed for solicited completions waits for one, or for an error",
     a.post(write_wr(3, {}, {}).with_immediate(1).with_flags(abi::send_solicited));
   }
   SECTION("a flush") { must(b.qp->move_to(QpState::error)); }
-  SECTION("any, once it is armed for any as well") {
-    b.cq().arm();
-    b.cq().arm(true);
-    a.post(send_wr(3));
+  if (is_pvrdma()) {  // mlx5's record holds only the last arm
+    SECTION("any, once it is armed for any as well") {
+      b.cq().arm();
+      b.cq().arm(true);
+      a.post(send_wr(3));
+    }
   }
   expect_notification(b);
 }
@@ -69,11 +74,11 @@ TEST_CASE("no event is lost when arming races the completion, lap after lap of t
     a.post(write_wr(id, {}, {}));
     if (id % 2 != 0) a.cq().arm();
     // As a program does: look once after arming, and sleep only if there is nothing.
-    while (id % 2 == 0 || a.cq().ring().used() == 0) {
+    while (id % 2 == 0 || a.cq().waiting() == 0) {
       REQUIRE(a.guest().wait_until([&] { return !a.guest().take_notified_cqs().empty(); }));
-      if (a.cq().ring().used() != 0) break;
+      if (a.cq().waiting() != 0) break;
       a.cq().arm();
-      if (a.cq().ring().used() != 0) break;
+      if (a.cq().waiting() != 0) break;
     }
     REQUIRE(must(a.cq().wait()).wr_id == id);
   }
@@ -83,7 +88,7 @@ TEST_CASE("a CQ that overflows says so, fails its QPs and keeps what it had", "[
   Connected pair({.cq_entries = 4});
   Side& a = pair.a;
   for (std::uint64_t id = 0; id < 4; ++id) a.post(write_wr(id, {}, {}));
-  REQUIRE(a.guest().wait_until([&] { return a.cq().ring().used() == 4; }));
+  REQUIRE(a.guest().wait_until([&] { return a.cq().waiting() == 4; }));
   a.expect_no_event();
 
   a.post(write_wr(4, {}, {}));

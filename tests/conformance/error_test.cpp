@@ -61,9 +61,11 @@ TEST_CASE("a bad buffer fails its request, and the peer sees nothing") {
   }
   SECTION("one byte past it") { expect_bad(a.sge(a.mr->length() - 7, 8), Fault::out_of_bounds); }
   SECTION("an address that wraps") { expect_bad({~0ULL - 3, 8, sge.lkey}, Fault::out_of_bounds); }
-  SECTION("inline data") {
-    sge.lkey = 0x7fff'ff00;
-    expect_failed_send(pair, send_wr(0, {sge}).with_flags(abi::send_inline), Fault::inline_data);
+  if (is_pvrdma()) {
+    SECTION("inline data") {
+      sge.lkey = 0x7fff'ff00;
+      expect_failed_send(pair, send_wr(0, {sge}).with_flags(abi::send_inline), Fault::inline_data);
+    }
   }
   SECTION("a read into memory that is not writable") {
     const auto fixed = must(Mr::create(a.pd(), {.access = {}}));
@@ -80,12 +82,13 @@ TEST_CASE("a malformed request fails") {
   const Remote remote = pair.b.mr->remote();
   SECTION("an opcode that a user QP does not have") {
     SendWr wr = send_wr(0);
-    wr.wqe.opcode = GENERATE(7U, 8U, 10U, 11U, 12U, 14U, 16U, 0x102U, ~0U);
+    wr.wqe.opcode = is_pvrdma() ? GENERATE(7U, 8U, 10U, 11U, 12U, 14U, 16U, 0x102U, ~0U)
+                                : GENERATE(7U, 0xeU, 0x14U, 0x15U, 0x18U, 0x23U, 0xffU);
     CAPTURE(wr.wqe.opcode);
     expect_failed_send(pair, wr, Fault::unsupported_opcode);
   }
   SECTION("more SGEs than the queue has") {
-    const Sges sges(GENERATE(4, 100'000), a.sge(0, 1));
+    const Sges sges(is_pvrdma() ? GENERATE(4, 100'000) : 33, a.sge(0, 1));
     expect_failed_send(pair, write_wr(0, sges, remote), Fault::too_many_sges);
   }
   SECTION("an atomic with the wrong buffer") {
@@ -103,7 +106,7 @@ TEST_CASE("lengths whose sum passes 2 GiB, or wraps at 4 GiB, are refused") {
   expect_failed_send(pair, write_wr(0, sges, pair.b.mr->remote()), Fault::message_too_long);
 }
 
-TEST_CASE("a QP that may have no read under way refuses one") {
+TEST_CASE("a QP that may have no read under way refuses one", "[pvrdma]") {
   Connected pair({}, {.max_reads = 0});
   expect_failed_send(pair, read_wr(0, {pair.a.sge(0, 8)}, pair.b.mr->remote()),
                      Fault::reads_not_allowed);
@@ -163,7 +166,9 @@ TEST_CASE("a request that the responder's QP cannot serve is invalid") {
   Link link;
   SendWr wr = read_wr(0, {a.sge(0, 8)}, b.mr->remote());
   SECTION("its access flags forbid it") { link.access = Access::remote_write; }
-  SECTION("it serves no reads") { link.max_reads = 0; }
+  if (is_pvrdma()) {  // mlx5 can only say a power of two
+    SECTION("it serves no reads") { link.max_reads = 0; }
+  }
   SECTION("an atomic is not aligned") { wr = fetch_add_wr(0, a.sge(0, 8), b.mr->remote(4), 1); }
   must(connect(*a.qp, b.address(), b.qp->number()));
   must(connect(*b.qp, a.address(), a.qp->number(), link));
@@ -200,7 +205,9 @@ TEST_CASE("a bad receive fails with the send that reaches it") {
   SECTION("another PD's key") { expect_bad({foreign.mr->sge(0, 100)}, Fault::wrong_pd); }
   SECTION("not writable") { expect_bad({fixed->sge(0, 100)}, Fault::access_denied); }
   SECTION("out of bounds") { expect_bad({b.sge(b.mr->length() - 99, 100)}, Fault::out_of_bounds); }
-  SECTION("too many SGEs") { expect_bad(Sges(4, b.sge(0, 25)), Fault::too_many_sges); }
+  if (is_pvrdma()) {  // an mlx5 receive has no count
+    SECTION("too many SGEs") { expect_bad(Sges(4, b.sge(0, 25)), Fault::too_many_sges); }
+  }
 }
 
 TEST_CASE("a receive whose region was deregistered is not written") {

@@ -4,8 +4,11 @@ namespace verbena::conformance {
 namespace {
 
 MachineOptions machine_options(const SideOptions& options) {
-  return {.settings = options.settings,
-          .guest = {.ram_size = 2048 * mebibyte / backend_traits().slowness / page_size * page_size,
+  Settings settings = options.settings;
+  if (!is_pvrdma()) settings.insert(settings.begin(), {"model", "mlx5"});
+  return {.settings = settings,
+          .guest = {.model = is_pvrdma() ? ModelKind::pvrdma : ModelKind::mlx5,
+                    .ram_size = 2048 * mebibyte / backend_traits().slowness / page_size * page_size,
                     .patience = default_patience * backend_traits().slowness},
           .callbacks = options.callbacks};
 }
@@ -16,6 +19,11 @@ SideOptions for_datagrams(SideOptions options) {
 }
 
 }  // namespace
+
+bool is_pvrdma() {
+  const char* model = std::getenv("VERBENA_TEST_MODEL");
+  return model == nullptr || model != std::string_view("mlx5");
+}
 
 Bytes pattern(std::size_t length, std::uint32_t seed) {
   Bytes bytes(length);
@@ -64,7 +72,7 @@ void Side::settle() const {
 
 void Side::expect_no_completion() const {
   settle();
-  CHECK(cq().ring().used() == 0);
+  CHECK(cq().waiting() == 0);
 }
 
 void Side::expect_event(AsyncEvent type, const Object& source) {
@@ -98,7 +106,7 @@ void Side::expect_count(std::uint64_t verbena_stats::*counter, std::uint64_t lea
 }
 
 void Pair::expect_traffic() {
-  const Bytes message = pattern(64, a.qp->send_ring().tail() + 77);
+  const Bytes message = pattern(64, ++messages_);
   a.mr->write(0, message);
   b.receive(901, {b.sge(0, 64)});
   a.post(send_wr(902, {a.sge(0, 64)}));
@@ -144,7 +152,7 @@ void expect_no_objects(const Machine& machine) {
   CHECK(stats.contexts + stats.pds + stats.mrs == 0);
   CHECK(stats.cqs + stats.srqs + stats.qps == 0);
   CHECK(stats.pending_sends + stats.pending_receives == 0);
-  CHECK(stats.host_memory_bytes == 0);
+  CHECK(stats.host_memory_bytes <= machine.guest->probe_bytes());
 }
 
 }  // namespace verbena::conformance

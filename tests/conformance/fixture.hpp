@@ -17,6 +17,9 @@ inline constexpr std::size_t mebibyte = 1024 * kibibyte;
 /// Gives up on a silent peer within milliseconds, so only for a peer that is meant to be silent.
 inline constexpr Link impatient{.timeout = 8, .retry_count = 2};
 
+/// Unless VERBENA_TEST_MODEL is mlx5. Cases tagged [pvrdma] need what only that model has.
+bool is_pvrdma();
+
 /// Bytes that differ by seed and by place, and of which none is zero.
 Bytes pattern(std::size_t length, std::uint32_t seed = 1);
 
@@ -83,6 +86,9 @@ struct Pair {
 
   std::unique_ptr<Site> site = make_site();
   Side a, b;
+
+ private:
+  std::uint32_t messages_ = 0;
 };
 
 struct Connected : Pair {

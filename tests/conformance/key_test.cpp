@@ -22,9 +22,9 @@ struct FastRegion : Connected {
 
 }  // namespace
 
-TEST_CASE("fast registration is advertised only where it works", "[fast-registration]") {
+TEST_CASE("fast registration is advertised only where it works", "[fast-registration][pvrdma]") {
   const Pair pair;
-  const abi::Capabilities& capabilities = pair.a.guest().capabilities();
+  const abi::Capabilities& capabilities = as_pvrdma(pair.a.guest()).capabilities();
   CHECK((capabilities.bmme_flags == 7) == backend_traits().fast_registration);
 }
 
@@ -88,7 +88,7 @@ TEST_CASE("one list registers a key, uses it and invalidates it, through every k
   }
 }
 
-TEST_CASE("a registration or invalidation that does not fit fails", "[fast-registration]") {
+TEST_CASE("a registration or invalidation that does not fit fails", "[fast-registration][pvrdma]") {
   if (!applies(&Traits::fast_registration)) return;
   FastRegion pair;
   SendWr wr = pair.fast->register_wr(1);

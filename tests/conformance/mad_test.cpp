@@ -125,7 +125,8 @@ TEST_CASE("there is one QP1, the kernel's, and its buffers go with it", "[mad]")
   CHECK(a.stats().pending_receives == 0);
 
   const Process user = must(Process::start(a.guest()));
-  CHECK_FALSE(user.create_qp({.type = QpType::gsi}));
+  // An mlx5 card leaves this to the guest's kernel, which makes every QP.
+  if (is_pvrdma()) CHECK_FALSE(user.create_qp({.type = QpType::gsi}));
   CHECK(must(create_gsi(a.pd(), a.cq()))->number() == 1);
 }
 

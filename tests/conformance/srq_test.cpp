@@ -1,3 +1,5 @@
+#include <set>
+
 #include "tests/conformance/fixture.hpp"
 
 namespace verbena::conformance {
@@ -13,10 +15,12 @@ struct SharedReceives : Pair {
     }
   }
 
+  ReceiveWr receive(std::uint64_t id) const {
+    return {id, {b.sge(id % 64 * 100, 30), b.sge(id % 64 * 100 + 30, 70)}};
+  }
+
   void post_receives(std::uint64_t first, std::uint64_t count) {
-    for (std::uint64_t id = first; id < first + count; ++id) {
-      REQUIRE(srq->post(ReceiveWr{id, {b.sge(id % 64 * 100, 30), b.sge(id % 64 * 100 + 30, 70)}}));
-    }
+    for (std::uint64_t id = first; id < first + count; ++id) REQUIRE(srq->post(receive(id)));
   }
 
   /// Sends on one connection; the message must land in the receive `id`.
@@ -39,8 +43,7 @@ TEST_CASE("QPs take an SRQ's receives in order, lap after lap", "[srq]") {
   pair.post_receives(0, 64);
   for (std::uint64_t id = 0; id < 200; ++id) {
     pair.expect_delivery(id % 3, id);
-    REQUIRE(pair.b.guest().wait_until([&] { return pair.srq->ring().used() < 64; }));
-    pair.post_receives(id + 64, 1);
+    REQUIRE(pair.b.guest().wait_until([&] { return pair.srq->post(pair.receive(id + 64)); }));
   }
 }
 
@@ -72,7 +75,8 @@ TEST_CASE("an SRQ says once that it fell below its limit", "[srq]") {
   pair.post_receives(0, 8);
   must(pair.srq->set_limit(6));
   const abi::SrqAttributes armed = must(pair.srq->query());
-  CHECK(std::vector{armed.max_wr, armed.max_sge, armed.limit} == std::vector{64U, 2U, 6U});
+  CHECK(std::vector{armed.max_wr, armed.max_sge, armed.limit} ==
+        (is_pvrdma() ? std::vector{64U, 2U, 6U} : std::vector{127U, 3U, 6U}));
   pair.expect_delivery(0, 0);
   pair.expect_delivery(1, 1);
   pair.b.expect_no_event();
@@ -82,7 +86,7 @@ TEST_CASE("an SRQ says once that it fell below its limit", "[srq]") {
   CHECK(must(pair.srq->query()).limit == 0);
   pair.expect_delivery(0, 3);
   pair.b.expect_no_event();
-  CHECK_FALSE(pair.srq->set_limit(65));
+  CHECK_FALSE(pair.srq->set_limit(is_pvrdma() ? 65 : 129));
 }
 
 TEST_CASE("a QP that ends leaves the SRQ's receives to the others", "[srq]") {

@@ -1,5 +1,7 @@
 // A QP's states, and the moves between them.
 
+#include <set>
+
 #include "tests/conformance/fixture.hpp"
 
 namespace verbena::conformance {
@@ -17,6 +19,7 @@ Result<> request_state(Pair& pair, QpState from, QpState to) {
 bool is_legal(QpState from, QpState to) {
   using enum QpState;
   if (to == reset) return true;
+  if (to == sqd && !is_pvrdma()) return false;
   if (to == error) return from != reset;
   const std::set<std::pair<QpState, QpState>> others{{reset, init}, {init, init}, {init, rtr},
                                                      {rtr, rts},    {rts, rts},   {rts, sqd},
@@ -30,11 +33,13 @@ TEST_CASE("a QP makes each legal move, and stays where it is on any other") {
   using enum QpState;
   Pair pair;
   for (const QpState from : {reset, init, rtr, rts, sqd, error}) {
+    if (from == sqd && !is_pvrdma()) continue;
     for (const QpState to : {reset, init, rtr, rts, sqd, sqe, error}) {
       CAPTURE(to_string(from), to_string(to));
       pair.a.qp = must(pair.a.process.create_qp());
       QpState reached = reset;
       for (const QpState step : {init, rtr, rts, sqd, error}) {
+        if (step == sqd && !is_pvrdma()) continue;
         if (step <= from) must(request_state(pair, std::exchange(reached, step), step));
       }
       CHECK(request_state(pair, from, to).has_value() == is_legal(from, to));
@@ -48,8 +53,10 @@ TEST_CASE("a move with a missing, stray or bad attribute is refused whole") {
   Pair pair;
   Qp& qp = *pair.a.qp;
   const std::uint32_t init = raw(QpState::init);
-  CHECK_FALSE(qp.modify({state, pkey_index, port}, {.state = init, .port = 1}));
-  CHECK_FALSE(qp.modify({state, pkey_index, port, access, qkey}, {.state = init, .port = 1}));
+  if (is_pvrdma()) {  // an mlx5 command always has the attributes that it needs
+    CHECK_FALSE(qp.modify({state, pkey_index, port}, {.state = init, .port = 1}));
+    CHECK_FALSE(qp.modify({state, pkey_index, port, access, qkey}, {.state = init, .port = 1}));
+  }
   CHECK_FALSE(qp.modify({state, pkey_index, port, access}, {.state = init, .port = 2}));
   CHECK_FALSE(
       qp.modify({state, pkey_index, port, access}, {.state = init, .pkey_index = 1, .port = 1}));
@@ -69,7 +76,7 @@ TEST_CASE("a move with a missing, stray or bad attribute is refused whole") {
   pair.a.expect_state(QpState::init);
 
   must(move_to_rtr(qp, good, 2));
-  CHECK_FALSE(move_to_rts(qp, {.timeout = 32}));
+  if (is_pvrdma()) CHECK_FALSE(move_to_rts(qp, {.timeout = 32}));
   CHECK_FALSE(move_to_rts(qp, {.max_reads = 255}));
   pair.a.expect_state(QpState::rtr);
 }
@@ -150,7 +157,7 @@ TEST_CASE("a QP in RTR serves its peer, and says once that it has heard from it"
   b.expect_no_event();
 }
 
-TEST_CASE("SQD finishes what has begun, says so, and holds the rest until RTS") {
+TEST_CASE("SQD finishes what has begun, says so, and holds the rest until RTS", "[pvrdma]") {
   Connected pair;
   Side &a = pair.a, &b = pair.b;
   a.post(send_wr(1));

@@ -26,7 +26,7 @@ class Flood {
     }
     if (floods_are_gated()) list[gate_id] = send_wr(gate_id);
     REQUIRE(side.qp->post(list) == flood_depth);
-    REQUIRE(side.guest().wait_until([&] { return side.cq().ring().used() != 0; }));
+    REQUIRE(side.guest().wait_until([&] { return side.cq().waiting() != 0; }));
     began_well_ = side.stats().error_completions == 0;
   }
 
@@ -285,7 +285,7 @@ TEST_CASE("no completion names a QP after the answer to its destruction", "[tear
         a.qp.reset();
       });
       if (round % 2 == 0)
-        b.guest().wait_until([&] { return b.cq().ring().used() != 0 || a.stats().qps == 0; });
+        b.guest().wait_until([&] { return b.cq().waiting() != 0 || a.stats().qps == 0; });
       b.qp.reset();
       sender.join();
       a.expect_no_completion();

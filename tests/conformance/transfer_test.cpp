@@ -218,7 +218,7 @@ TEST_CASE("a receive counts even if its doorbell was never rung") {
   Connected pair({}, {.rnr_retry = 0});
   if (!applies(&Traits::own_responder)) return;
   pair.b.qp->stage(ReceiveWr{1});
-  pair.b.qp->receive_ring().publish();
+  pair.b.qp->publish_receives();
   pair.a.post(send_wr(2));
   pair.a.expect(2);
   pair.b.expect(1);
@@ -263,7 +263,7 @@ TEST_CASE("the kernel moves data by guest address, and learns the network type")
   CHECK((to->read(0, 9000) == pattern(9000)));
 }
 
-TEST_CASE("what the stock provider passes on unchecked still works") {
+TEST_CASE("what the stock provider passes on unchecked still works", "[pvrdma]") {
   Connected pair;
   SendWr wr = send_wr(2, {pair.a.sge(0, 8)});
   SECTION("the inline flag with a good key") { wr.with_flags(abi::send_inline); }

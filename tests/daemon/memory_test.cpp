@@ -96,7 +96,7 @@ struct HugePageGuest {
     REQUIRE(::fallocate(file.get(), 0, 0, file_size) == 0);
     Mapping mapping = must(Mapping::of_file(file.get(), mib, ram_size, true));
     must(outcome(verbena_memory_map_fd(device, mib, ram_size, file.get(), mib, 0)));
-    guest = std::make_unique<driver::Guest>(
+    guest = driver::Guest::make(
         bus, driver::GuestOptions{},
         std::make_unique<driver::Ram>(mib, std::move(file), std::move(mapping)));
     must(bus.enable());
@@ -141,7 +141,7 @@ TEST_CASE_METHOD(TwoPorts, "a VMM that truncates its huge pages ends only itself
   const HugePageGuest a(device.get(), "10.0.0.1");
   const int file = a.guest->ram().fd();
   REQUIRE(::ftruncate(file, 0) == 0);
-  a.guest->write(abi::Register::request, 0);
+  as_pvrdma(*a.guest).write(abi::Register::request, 0);
   daemon.log.next_with("a: dropped the VMM: part of its guest's memory file is gone");
   daemon.next_event("detached", "a");
   CHECK(memory_file_mappings(daemon.pid()) == 0);

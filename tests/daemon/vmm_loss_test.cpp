@@ -56,7 +56,7 @@ TEST_CASE_METHOD(TwoPorts, "a VMM that truncates its memory file ends only itsel
     const driver::Ram& ram = a.machine->guest->ram();
     REQUIRE(::ftruncate(ram.fd(), 0) == 0);
 
-    SECTION("when its own device touches it") { a.qp->ring_doorbell(abi::doorbell::qp_send); }
+    SECTION("when its own device touches it") { a.qp->ring_sends(); }
     SECTION("when a peer writes to it") {
       REQUIRE(b.qp->post(driver::write_wr(1, {b.mr->sge(0, 4096)}, a.mr->remote())));
       CHECK(must(b.process.cq->wait()).wr_id == 1);

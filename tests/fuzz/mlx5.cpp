@@ -68,7 +68,7 @@ struct Attacker {
     const std::array objects{qps[0].number, qps[1].number, netdev.number, cq.number, 2U, 3U};
     Message command(static_cast<Command>(input.among(groups) + input.below(16)),
                     input.among(objects));
-    command.add_pages(memory);
+    add_pages(command, memory);
     const WritableBits ring =
         command.bits().from(field::command::queue_context).from(field::queue::ring);
     if (input.flag()) {

@@ -78,10 +78,10 @@ Tenant::~Tenant() {
 // After the guest has spoilt its own memory, any of these may be refused.
 void Tenant::connect(const Gid& peer) {
   for (const auto& qp : qps) {
-    (void)guest->tell(abi::Command::modify_qp,
-                      abi::ModifyQp{qp->handle(), raw(QpField::state), {}});
-    qp->send_ring().clear();
-    if (qp != qps[1]) qp->receive_ring().clear();
+    (void)as_pvrdma(*guest).tell(abi::Command::modify_qp,
+                                 abi::ModifyQp{qp->handle(), raw(QpField::state), {}});
+    as_pvrdma(*qp).send_ring().clear();
+    if (qp != qps[1]) as_pvrdma(*qp).receive_ring().clear();
     (void)(qp->type() == QpType::rc
                ? driver::connect(*qp, {.gid = peer, .mac = {2}}, qp->number(), hasty_link)
                : driver::open_datagrams(*qp, qp->type() == QpType::ud ? qkey : gsi_qkey));
@@ -133,14 +133,14 @@ void Tenant::manage(Input& input) {
   driver::Qp& qp = *input.among(qps);
   switch (input.below(8)) {
     case 0: return (void)input.among(regions)->destroy();
-    case 1: return (void)guest->tell(abi::Command::destroy_qp, abi::Handle{qp.handle()});
+    case 1: return (void)as_pvrdma(*guest).tell(abi::Command::destroy_qp, abi::Handle{qp.handle()});
     case 2: return (void)srq->set_limit(input.below(ring_depth + 2));
     case 3:
-      return (void)guest->tell(
+      return (void)as_pvrdma(*guest).tell(
           abi::Command::modify_qp,
           abi::ModifyQp{qp.handle(), raw(QpField::state), {.state = input.below(8)}});
     case 4: return process.cq->arm(input.flag());
-    default: return process.cq->ring().set_head(process.cq->ring().tail());
+    default: return as_pvrdma(*process.cq).ring().set_head(as_pvrdma(*process.cq).ring().tail());
   }
 }
 

@@ -8,8 +8,10 @@ namespace {
 void spoil_ring(Input& input, Tenant& tenant) {
   driver::Qp& qp = *input.among(tenant.qps);
   const std::array rings{
-      &qp.send_ring(), &qp == tenant.qps[1].get() ? &tenant.srq->ring() : &qp.receive_ring(),
-      &tenant.process.cq->ring(), &tenant.guest->event_ring(), &tenant.guest->notification_ring()};
+      &as_pvrdma(qp).send_ring(),
+      &qp == tenant.qps[1].get() ? &as_pvrdma(*tenant.srq).ring() : &as_pvrdma(qp).receive_ring(),
+      &as_pvrdma(*tenant.process.cq).ring(), &as_pvrdma(*tenant.guest).event_ring(),
+      &as_pvrdma(*tenant.guest).notification_ring()};
   driver::Ring& ring = *input.among(rings);
   const std::uint32_t index = input.spoilt(input.below(16));
   switch (input.below(3)) {

@@ -48,10 +48,11 @@ void write_under(Flood* flood, const VictimEnd& from, const VictimEnd& to, std::
       posted = Clock::now();
       from.qp->post(wr);
     }
-    under_way -= from.process.cq->ring().consume<abi::Cqe>(depth, [&](const abi::Cqe& cqe) {
-      if (cqe.status != 0) throw std::runtime_error("a write of the victim failed");
-      completed(posted);
-    });
+    under_way -=
+        as_pvrdma(*from.process.cq).ring().consume<abi::Cqe>(depth, [&](const abi::Cqe& cqe) {
+          if (cqe.status != 0) throw std::runtime_error("a write of the victim failed");
+          completed(posted);
+        });
   }
 }
 

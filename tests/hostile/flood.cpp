@@ -8,7 +8,28 @@ using driver::must;
 constexpr std::size_t flooded_qps = 16;
 constexpr std::size_t write_size = std::size_t{1} << 20;
 
+struct RegisterWrite {
+  std::uint32_t bar, offset, value;
+};
+
+RegisterWrite command_doorbell(const driver::Guest& guest) {
+  if (guest.model() == ModelKind::mlx5) {
+    return {0, driver::CommandQueue::doorbell, driver::CommandQueue::first_slot};
+  }
+  return {VERBENA_BAR_REGISTERS, raw(abi::Register::request), 0};
+}
+
 }  // namespace
+
+driver::Message longest_key(const driver::Pages& page, const driver::Pd& pd) {
+  constexpr std::uint64_t count = 131'072;
+  driver::Message request =
+      driver::Mlx5Guest::key_command(pd, {MrKind::user, 0, count * page_size, {}, page});
+  request.bytes.resize(driver::context_command_size);
+  for (std::uint64_t index = 0; index < count; ++index) request.add_page(page.guest_address());
+  request.context().set(mlx5::field::key::list_capacity, count / 2);
+  return request;
+}
 
 abi::CreateMr largest_region(const driver::Directory& directory, const driver::Pd& pd) {
   for (std::size_t i = 0; i < abi::directory_fanout; ++i) {
@@ -36,41 +57,55 @@ Flood::Flood(driver::Machine& machine, FloodKind kind, const Gid& victim)
   }
   // The last command stays in its slot, to be repeated.
   must(qps_[0]->query());
-  if (kind != FloodKind::registrations) return;
-  const abi::CreateMr request = largest_region(directory_, *process_.pd);
-  directory_.table(abi::directory_fanout - 1) = 1;
-  if (machine.guest->tell(abi::Command::create_mr, request)) {
-    throw std::runtime_error("a bad directory was accepted");
+  if (kind == FloodKind::registrations) offer_bad_registration();
+}
+
+void Flood::offer_bad_registration() {
+  driver::Guest& guest = *machine_.guest;
+  Result<> outcome;
+  if (guest.model() == ModelKind::mlx5) {
+    driver::Message request = longest_key(buffer_->pages(), *process_.pd);
+    std::fill(request.bytes.end() - sizeof(std::uint64_t), request.bytes.end(), std::byte{});
+    outcome = as_mlx5(guest).tell(request);
+  } else {
+    const abi::CreateMr request = largest_region(directory_, *process_.pd);
+    directory_.table(abi::directory_fanout - 1) = 1;
+    outcome = as_pvrdma(guest).tell(abi::Command::create_mr, request);
   }
+  if (outcome) throw std::runtime_error("a bad list of pages was accepted");
 }
 
 Flood::~Flood() {
   // It waits behind the command in hand.
-  machine_.guest->read(abi::Register::error);
+  machine_.bus->read(command_doorbell(*machine_.guest).bar, 0);
   machine_.bus->take_interrupt(abi::Vector::response);
 }
 
 void Flood::push() {
-  namespace bell = abi::doorbell;
-  const auto ring_each = [&](auto ring) {
-    for (const auto& qp : qps_) ring(*qp);
-    count_ += qps_.size();
-  };
-  const auto ring_cq = [&](std::uint32_t action) {
-    ring_each([&](const driver::Qp& /*qp*/) {
-      process_.context->ring(bell::cq_offset, action | process_.cq->handle());
-    });
-  };
   switch (kind_) {
-    case FloodKind::send_doorbells:
-      return ring_each([](const driver::Qp& qp) { qp.ring_doorbell(bell::qp_send); });
-    case FloodKind::poll_doorbells: return ring_cq(bell::cq_poll);
-    case FloodKind::arm_doorbells: return ring_cq(bell::cq_arm);
     case FloodKind::commands:
     case FloodKind::registrations: return repeat_command();
     case FloodKind::mads: return refill(*gsi_, mad_);
     case FloodKind::writes: return refill(*qps_[count_ % qps_.size()], write_);
+    default: return ring_idly();
   }
+}
+
+void Flood::ring_idly() {
+  driver::Guest& guest = *machine_.guest;
+  for (const auto& qp : qps_) {
+    if (kind_ == FloodKind::send_doorbells) {
+      qp->ring_sends();
+    } else if (kind_ == FloodKind::arm_doorbells) {
+      process_.cq->arm();
+    } else if (guest.model() == ModelKind::mlx5) {
+      guest.ring(mlx5::first_uar, mlx5::uar::take_events_and_arm, 0);
+    } else {
+      process_.context->ring(abi::doorbell::cq_offset,
+                             abi::doorbell::cq_poll | process_.cq->handle());
+    }
+  }
+  count_ += qps_.size();
 }
 
 void Flood::repeat_command() {
@@ -79,19 +114,26 @@ void Flood::repeat_command() {
     ++static_cast<Flood*>(self)->count_;
     static_cast<Flood*>(self)->commanding_ = false;
   };
-  must(driver::outcome(verbena_bar_write_async(machine_.device.get(), VERBENA_BAR_REGISTERS,
-                                               raw(abi::Register::request), 4, 0, done, this)));
+  driver::Guest& guest = *machine_.guest;
+  if (guest.model() == ModelKind::mlx5) as_mlx5(guest).commands().offer_again();
+  const auto [bar, offset, value] = command_doorbell(guest);
+  must(driver::outcome(verbena_bar_write_async(machine_.device.get(), bar, offset, sizeof value,
+                                               value, done, this)));
 }
 
 void Flood::refill(driver::Qp& qp, const driver::SendWr& wr) {
-  count_ += process_.cq->ring().consume<abi::Cqe>(~0U, [](const abi::Cqe& cqe) {
-    if (cqe.status != 0) throw std::runtime_error("a request of the flood failed");
-  });
+  std::array<abi::Cqe, 64> cqes;
+  while (const std::size_t count = process_.cq->take(cqes)) {
+    for (const abi::Cqe& cqe : std::span(cqes).first(count)) {
+      if (cqe.status != 0) throw std::runtime_error("a request of the flood failed");
+    }
+    count_ += count;
+  }
   bool staged = false;
   while (qp.stage(wr)) staged = true;
   if (!staged) return;
-  qp.send_ring().publish();
-  qp.ring_doorbell(abi::doorbell::qp_send);
+  qp.publish_sends();
+  qp.ring_sends();
 }
 
 }  // namespace verbena::hostile

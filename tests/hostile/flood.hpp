@@ -3,15 +3,16 @@
 #include <atomic>
 
 #include "tools/driver/machine.hpp"
+#include "tools/driver/mlx5/qp.hpp"
 
 namespace verbena::hostile {
 
 enum class FloodKind : std::uint8_t {
   send_doorbells,
-  poll_doorbells,
+  poll_doorbells,  // mlx5 has none, and says instead that it has taken events
   arm_doorbells,
   commands,
-  registrations,  // of 1 GiB, refused at the last page table
+  registrations,  // of 1 GiB, or on mlx5 the half that one command holds; refused at the end
   mads,
   writes,  // of 1 MiB, to itself
 };
@@ -38,6 +39,8 @@ class Flood {
   std::uint64_t count() const { return count_; }
 
  private:
+  void offer_bad_registration();
+  void ring_idly();
   void repeat_command();
   void refill(driver::Qp& qp, const driver::SendWr& wr);
 
@@ -57,5 +60,8 @@ class Flood {
 /// The largest directory, all of whose pages are one page: the most that the device can be made to
 /// read and hold for the least of the guest's memory. It must have been made for 512 pages.
 abi::CreateMr largest_region(const driver::Directory& directory, const driver::Pd& pd);
+
+/// The same for mlx5, whose command holds the list.
+driver::Message longest_key(const driver::Pages& page, const driver::Pd& pd);
 
 }  // namespace verbena::hostile

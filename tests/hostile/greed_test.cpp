@@ -37,11 +37,10 @@ struct Greedy : Pair {
     must(connect(*a.qp, *b.qp));
   }
 
-  template <class Request>
-  void exhaust(abi::Command command, const Request& request) {
+  template <class... Request>
+  void exhaust(auto& guest, const Request&... request) {
     const std::int64_t before = heap_in_use();
-    Result<> outcome;
-    while (outcome) outcome = a.guest().tell(command, request);
+    while (guest.tell(request...)) continue;
     expect_bounded(before);
   }
 
@@ -57,27 +56,55 @@ struct Greedy : Pair {
 
 }  // namespace
 
-TEST_CASE_METHOD(Greedy, "a guest that makes all that it may holds no more heap than its limit") {
+TEST_CASE_METHOD(Greedy, "a guest that makes all that it may holds no more heap than its limit",
+                 "[pvrdma]") {
+  PvrdmaGuest& guest = as_pvrdma(a.guest());
   const std::uint32_t pd = a.pd().handle();
-  SECTION("PDs") { exhaust(abi::Command::create_pd, abi::Handle{0}); }
-  SECTION("CQs") { exhaust(abi::Command::create_cq, abi::CreateCq{directory.address(), 0, 1, 2}); }
+  SECTION("PDs") { exhaust(guest, abi::Command::create_pd, abi::Handle{0}); }
+  SECTION("CQs") {
+    exhaust(guest, abi::Command::create_cq, abi::CreateCq{directory.address(), 0, 1, 2});
+  }
   SECTION("SRQs") {
-    exhaust(abi::Command::create_srq, abi::CreateSrq{directory.address(), pd, 2, {1, 1}});
+    exhaust(guest, abi::Command::create_srq, abi::CreateSrq{directory.address(), pd, 2, {1, 1}});
   }
   SECTION("small regions") {
-    exhaust(abi::Command::create_mr, abi::CreateMr{0, 1, directory.address(), pd, 0, 0, 1});
+    exhaust(guest, abi::Command::create_mr, abi::CreateMr{0, 1, directory.address(), pd, 0, 0, 1});
   }
   SECTION("the largest regions") {
     const Directory largest(a.guest().ram(), abi::directory_fanout);
-    exhaust(abi::Command::create_mr, hostile::largest_region(largest, a.pd()));
+    exhaust(guest, abi::Command::create_mr, hostile::largest_region(largest, a.pd()));
   }
   SECTION("small QPs") {
-    exhaust(abi::Command::create_qp, abi::CreateQp{.directory = directory.address(),
-                                                   .pd = pd,
-                                                   .limits = {1, 1, 1, 1},
-                                                   .total_pages = 3,
-                                                   .send_pages = 1,
-                                                   .qp_type = raw(QpType::rc)});
+    exhaust(guest, abi::Command::create_qp,
+            abi::CreateQp{.directory = directory.address(),
+                          .pd = pd,
+                          .limits = {1, 1, 1, 1},
+                          .total_pages = 3,
+                          .send_pages = 1,
+                          .qp_type = raw(QpType::rc)});
+  }
+}
+
+TEST_CASE_METHOD(Greedy, "an mlx5 guest that makes all that it may does not either", "[mlx5]") {
+  Mlx5Guest& guest = as_mlx5(a.guest());
+  Mlx5Cq& cq = as_mlx5(a.cq());
+  SECTION("PDs") { exhaust(guest, Message(mlx5::Command::alloc_pd)); }
+  SECTION("CQs") {
+    const Mlx5Cq small(*a.process.context, 1);
+    exhaust(guest, small.create_command());
+  }
+  SECTION("SRQs") {
+    const Mlx5Srq small(a.pd(), 1, 1);
+    exhaust(guest, small.create_command());
+  }
+  SECTION("small keys, with pages or waiting for them") {
+    const MrKind kind = GENERATE(MrKind::user, MrKind::fast);
+    exhaust(guest, Mlx5Guest::key_command(a.pd(), {kind, 0, 1, {}, pages}));
+  }
+  SECTION("the longest keys") { exhaust(guest, hostile::longest_key(pages, a.pd())); }
+  SECTION("small QPs") {
+    const Mlx5Qp small(a.pd(), cq, cq, {.send_depth = 1, .receive_depth = 1});
+    exhaust(guest, small.create_command());
   }
 }
 
@@ -89,8 +116,8 @@ TEST_CASE_METHOD(Greedy, "sends that can never finish hold no more heap than the
     must(connect(**qp, a.address(), (*qp)->number(), {.min_rnr_timer = 31}));
     while ((*qp)->stage(send_wr(1, Sges(sges, a.sge(0, 8))))) {
     }
-    (*qp)->send_ring().publish();
-    (*qp)->ring_doorbell(abi::doorbell::qp_send);
+    (*qp)->publish_sends();
+    (*qp)->ring_sends();
     stuck.push_back(std::move(*qp));
   }
   a.settle();
@@ -107,7 +134,8 @@ TEST_CASE("a flood holds no heap, and the guest beside it is served") {
                                                                                   : 5;
   Connected victim({.privilege = Privilege::kernel});
   const auto gsi = must(create_gsi(victim.b.pd(), victim.b.cq()));
-  const auto flooder = victim.site->boot(2, {});
+  const auto flooder =
+      victim.site->boot(2, {.settings = {{"model", is_pvrdma() ? "pvrdma" : "mlx5"}}});
   hostile::Flood flood(*flooder, flood_kind.first, victim.b.address().gid);
   const std::int64_t before = heap_in_use();
   std::int64_t most = before;

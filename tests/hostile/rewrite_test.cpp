@@ -6,6 +6,7 @@
 
 #include "tests/catch.hpp"
 #include "tests/conformance/fixture.hpp"
+#include "tools/driver/mlx5/qp.hpp"
 
 namespace verbena::conformance {
 namespace {
@@ -71,6 +72,48 @@ const void* tail_of(Ring& ring, const Ram& ram) {
   return page;
 }
 
+/// The words of a QP's first request, a write that has been staged, and what would spoil each.
+std::vector<Rewriter::Word> words_of(PvrdmaQp& qp, const Mr& secret) {
+  Ring& ring = qp.send_ring();
+  const auto& wqe = ring.entry<abi::SendWqe>(0);
+  const auto& sge = *reinterpret_cast<const abi::Sge*>(ring.slot(0) + sizeof wqe);
+  return {{tail_of(ring, qp.guest().ram()), 1, ~0U},
+          {&wqe.sge_count, 1, 1U << 28},
+          {&wqe.opcode, raw(Opcode::write), raw(Opcode::change_key)},
+          {&wqe.rdma.rkey, wqe.rdma.rkey, secret.rkey()},
+          low_half(wqe.rdma.remote_address, wqe.rdma.remote_address + 1),
+          {&sge.length, sge.length, sge.length + 1},
+          low_half(sge.address, sge.address - 1)};
+}
+
+Rewriter::Word big_word(const std::byte* place, std::uint32_t bad) {
+  return {place, __builtin_bswap32(load_big<4>(place)), __builtin_bswap32(bad)};
+}
+
+std::vector<Rewriter::Word> words_of(Mlx5Qp& qp, const Mr& secret) {
+  const auto word = [&](std::size_t offset, std::uint32_t bad) {
+    return big_word(qp.send_byte(offset), bad);
+  };
+  const auto moved = [&](std::size_t offset, int by) {
+    return word(offset, load_big<4>(qp.send_byte(offset)) + by);
+  };
+  return {{&qp.pages().word(QueuePages::Word::sends), __builtin_bswap32(1), ~0U},
+          word(0, raw(mlx5::WqeOpcode::change_key)),
+          moved(4, 60),  // its size
+          moved(20, 1),  // the remote address
+          word(24, secret.rkey()),
+          moved(32, 1),    // the length
+          moved(44, -1)};  // the address
+}
+
+/// A region that was accepted ends in the right page, whatever its list says now.
+void expect_last_page_reached(const Pair& pair, const Pages& pages, std::uint32_t key) {
+  pair.b.mr->as<std::uint64_t>() = key;
+  pair.b.post(write_wr(1, {pair.b.sge(0, 8)}, {pages.size() - 8, key}));
+  pair.b.expect(1);
+  CHECK(pages.as<std::uint64_t>(pages.size() - 8) == key);
+}
+
 /// The bytes of a region's pages that lie outside it.
 Bytes margins_of(const Mr& region, std::size_t page_offset) {
   Bytes bytes = region.pages().read(0, page_offset);
@@ -82,13 +125,15 @@ Bytes margins_of(const Mr& region, std::size_t page_offset) {
 
 }  // namespace
 
-TEST_CASE_METHOD(Connected, "a command and its page tables are rewritten while the device reads") {
+TEST_CASE_METHOD(Connected, "a command and its page tables are rewritten while the device reads",
+                 "[pvrdma]") {
   const Ram& ram = a.guest().ram();
   const Pages pages(a.guest().ram(), 600, Layout::scattered);
   const Directory directory(pages);
   const abi::CreateMr request{
       0, pages.size(), directory.address(), a.pd().handle(), any_access.bits(), 0, 600};
-  const std::uint64_t slot = a.guest().shared_page().as<abi::SharedRegion>().command_slot;
+  const std::uint64_t slot =
+      as_pvrdma(a.guest()).shared_page().as<abi::SharedRegion>().command_slot;
   const std::byte* body = &ram.bytes()[slot - ram.address() + sizeof(abi::RequestHeader)];
   const std::uint64_t past_ram = ram.address() + ram.bytes().size();
   const verbena_stats before = a.stats();
@@ -100,19 +145,40 @@ TEST_CASE_METHOD(Connected, "a command and its page tables are rewritten while t
                                 low_half(directory.page(599), past_ram)});
   std::vector<abi::MrResponse> made;
   until_both_outcomes([&] {
-    const auto region = a.guest().ask<abi::MrResponse>(abi::Command::create_mr, request);
+    const auto region = as_pvrdma(a.guest()).ask<abi::MrResponse>(abi::Command::create_mr, request);
     if (region && made.size() < 100) made.push_back(*region);
     return region.has_value();
   });
   CHECK(a.stats().mrs >= before.mrs + made.size());
 
-  // Each region that was accepted ends in the right page, whatever its table says now.
-  for (const abi::MrResponse& region : made) {
-    b.mr->as<std::uint64_t>() = region.rkey;
-    b.post(write_wr(1, {b.sge(0, 8)}, {pages.size() - 8, region.rkey}));
-    b.expect(1);
-    CHECK(pages.as<std::uint64_t>(pages.size() - 8) == region.rkey);
-  }
+  for (const abi::MrResponse& region : made) expect_last_page_reached(*this, pages, region.rkey);
+}
+
+TEST_CASE_METHOD(Connected, "a command and its mailboxes are rewritten while the device reads",
+                 "[mlx5]") {
+  namespace of = mlx5::field::key;
+  Mlx5Guest& guest = as_mlx5(a.guest());
+  const Pages pages(guest.ram(), 600, Layout::scattered);
+  const Message request =
+      Mlx5Guest::key_command(a.pd(), {MrKind::user, 0, pages.size(), any_access, pages});
+  must(guest.tell(request));
+  const auto word = [&](std::size_t index, std::uint32_t bad) {
+    return big_word(&guest.commands().input_at(index), bad);
+  };
+  const std::size_t context = mlx5::field::command::context.first_byte();
+  const std::byte* link = &guest.commands().input_at(16) + 560;
+
+  std::vector<std::uint32_t> made;
+  const Rewriter rewriter(
+      guest.ram(), {word(context + of::list_capacity.first_byte(), 1),
+                    word(context + of::length.first_byte() + 4, ~0U), word(context_command_size, 0),
+                    word(request.bytes.size() - 8, 0), big_word(link, 0)});
+  until_both_outcomes([&] {
+    const auto index = guest.make(request);
+    if (index && made.size() < 100) made.push_back(*index << 8);
+    return index.has_value();
+  });
+  for (const std::uint32_t key : made) expect_last_page_reached(*this, pages, key);
 }
 
 TEST_CASE_METHOD(Pair, "a ring and its requests are rewritten while the device reads") {
@@ -120,18 +186,9 @@ TEST_CASE_METHOD(Pair, "a ring and its requests are rewritten while the device r
   const std::size_t length = a.mr->length();
   a.mr->write(0, pattern(length));
   const SendWr write = write_wr(1, {a.sge(0, length)}, b.mr->remote());
-  Ring& ring = a.qp->send_ring();
   a.qp->stage(write);
-  const auto& wqe = ring.entry<abi::SendWqe>(0);
-  const auto& sge = *reinterpret_cast<const abi::Sge*>(ring.slot(0) + sizeof wqe);
-  const std::vector<Rewriter::Word> words{
-      {tail_of(ring, a.guest().ram()), 1, ~0U},
-      {&wqe.sge_count, 1, 1U << 28},
-      {&wqe.opcode, raw(Opcode::write), raw(Opcode::change_key)},
-      {&wqe.rdma.rkey, b.mr->rkey(), secret->rkey()},
-      low_half(wqe.rdma.remote_address, wqe.rdma.remote_address + 1),
-      {&sge.length, sge.length, sge.length + 1},
-      low_half(sge.address, sge.address - 1)};
+  const auto words =
+      is_pvrdma() ? words_of(as_pvrdma(*a.qp), *secret) : words_of(as_mlx5(*a.qp), *secret);
 
   const auto reconnect = [&] {
     must(a.qp->move_to(QpState::reset));
@@ -144,8 +201,7 @@ TEST_CASE_METHOD(Pair, "a ring and its requests are rewritten while the device r
   until_both_outcomes([&] {
     // Each change of state reads the tail too, so a bad one can fail the QP on its way to RTS.
     while (!reconnect()) REQUIRE(must(a.qp->query()).state == raw(QpState::error));
-    ring.set_tail(1);
-    a.qp->ring_doorbell(abi::doorbell::qp_send);
+    REQUIRE(a.qp->post(write));
     abi::Cqe cqe{.status = raw(Status::fatal)};
     REQUIRE(a.guest().wait_until([&] {
       return a.cq().poll({&cqe, 1}) == 1 || must(a.qp->query()).state == raw(QpState::error);

@@ -1,20 +1,21 @@
 #pragma once
-// Plays an mlx5 guest's kernel through verbena.h: its memory, its commands and its events.
+// An mlx5 guest's kernel that does what tools/driver never would, with guards round its memory.
 
 #include <chrono>
 #include <span>
 #include <thread>
 
 #include "base/mapping.hpp"
-#include "device/mlx5/abi.hpp"
-#include "device/mlx5/fields.hpp"
 #include "messages/types/gid.hpp"
 #include "tools/driver/api_handles.hpp"
+#include "tools/driver/mlx5/commands.hpp"
 
 namespace verbena::mlx5::test {
 
 using Bytes = std::vector<std::byte>;
+using driver::Message;
 using driver::must;
+using driver::Reply;
 
 /// Throws if it does not come to hold.
 template <class Condition>
@@ -32,23 +33,8 @@ struct Block {
   std::span<std::byte> bytes;
 };
 
-struct Message {
-  explicit Message(Command command, std::uint32_t object = 0, std::size_t size = 16);
-
-  WritableBits bits() { return WritableBits(bytes); }
-  WritableBits context() { return bits().from(field::command::context); }
-  /// Appends the list of a queue's pages.
-  void add_pages(const Block& block);
-
-  Bytes bytes;
-};
-
-struct Reply {
-  CommandStatus status() const { return bits().get<CommandStatus>(field::command::status); }
-  Bits bits() const { return Bits(bytes); }
-
-  Bytes bytes;
-};
+/// Appends the list of a queue's pages.
+void add_pages(Message& message, const Block& block);
 
 struct Event {
   std::uint8_t type = 0;
@@ -58,7 +44,6 @@ struct Event {
 
 class Card {
  public:
-  static constexpr std::uint64_t base = 0x10'0000;
   static constexpr std::uint32_t eq_entries = 4;
 
   /// It has one EQ for all events but those of commands, one PD with a DMA key, and one GID.
@@ -72,9 +57,10 @@ class Card {
   Block allocate(std::size_t size);
   bool guards_hold() const;
 
-  /// `spoil` gets the command's slot just before the doorbell.
   Reply run(const Message& message, std::size_t reply_size = 16,
-            const std::function<void(std::span<std::byte>)>& spoil = {});
+            const driver::CommandQueue::Spoil& spoil = {}) {
+    return must(commands_.run(message, reply_size, spoil));
+  }
   /// For a command that must succeed. Returns the number in its answer.
   std::uint32_t make(const Message& message);
 
@@ -90,15 +76,15 @@ class Card {
   std::uint32_t user_uar = 0;
 
  private:
-  void write_register(std::uint32_t offset, std::uint32_t value) const;
   void probe();
 
-  Mapping ram_;
+  std::unique_ptr<driver::Ram> ram_;
   Mapping uars_;  // with polled doorbells
   driver::Device device_;
-  std::size_t allocated_ = 0;
+  driver::ApiBus bus_{device_.get()};
+  driver::CommandQueue commands_{bus_, *ram_};
   std::vector<std::span<std::byte>> guards_;
-  Block slots_, input_, output_, events_;
+  Block events_;
   std::uint32_t events_taken_ = 0;
 };
 

@@ -41,7 +41,7 @@ Message key_command(std::uint32_t pd, KeyKind kind) {
 Range register_pages(Card& card, std::uint32_t pd, const Block& block, std::uint64_t start) {
   Range range{0, start, static_cast<std::uint32_t>(block.bytes.size())};
   Message create = key_command(pd, KeyKind::pages);
-  create.add_pages(block);
+  add_pages(create, block);
   create.bytes.resize(create.bytes.size() + 8);
   describe_key(create.context(), range);
   range.key = card.make(create) << 8;
@@ -117,7 +117,7 @@ Cq::Cq(Card& card, std::uint32_t log_size)
   for (std::size_t entry = 0; entry < size_; ++entry)
     entries_.bytes[64 * entry + 63] = std::byte{1};
   Message create(Command::create_cq);
-  create.add_pages(entries_);
+  add_pages(create, entries_);
   create.context().set(field::cq::log_size, log_size);
   create.context().set(field::cq::eq, card.eq);
   create.context().set(field::cq::uar, card.user_uar);
@@ -175,7 +175,7 @@ Qp::Qp(Card& card, const Cq& cq, const QpOptions& options) : WorkRings(card) {
   receives_ = pages.bytes.first(size * receive_stride);
   sends_ = pages.bytes.subspan(receives_.size(), size * block_size);
   Message create(Command::create_qp);
-  create.add_pages(pages);
+  add_pages(create, pages);
   const WritableBits qp = create.bits().from(field::command::qp_context);
   qp.set(of::service, raw(options.service));
   qp.set(of::pd, options.pd.value_or(card.pd));
@@ -224,7 +224,7 @@ Netdev::Netdev(Card& card, const Cq& send_cq, const Cq& receive_cq) : WorkRings(
     const Block pages = card.allocate(page_size);
     entries = pages.bytes.first(std::size_t{size} * stride);
     Message message(create);
-    message.add_pages(pages);
+    add_pages(message, pages);
     const WritableBits queue = message.bits().from(field::command::queue_context);
     const WritableBits ring = queue.from(field::queue::ring);
     queue.set(field::queue::cq, cq.number);

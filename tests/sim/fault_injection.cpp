@@ -149,8 +149,7 @@ void Scenario::reboot(Node& node) {
     node.bus->unmap(ram);
     node.running = false;
   } else {
-    dice_.one_in(2) ? node.bus->reset()
-                    : node.guest->write(abi::Register::control, raw(abi::Control::reset));
+    dice_.one_in(2) ? node.bus->reset() : node.guest->reset_device();
     forget_objects(node);
   }
   protect(ram, PROT_NONE);

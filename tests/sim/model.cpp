@@ -107,16 +107,17 @@ bool End::awaits_send() const {
 
 void Node::observe(std::uint64_t& successes) {
   if (!running) return;
-  process.value().cq->ring().consume<abi::Cqe>(cq_entries, [&](const abi::Cqe& cqe) {
+  for (abi::Cqe cqe{}; process.value().cq->take({&cqe, 1}) == 1;) {
     End& end = end_named(*this, cqe.qp, "a completion");
     require(cqe.status == 0 || end.connection->disturbed, "request {} failed with no cause: {}",
             cqe.wr_id, describe(static_cast<Fault>(cqe.vendor_err)));
     (cqe.opcode >= raw(CompletionOpcode::receive) ? judge_receive : judge_send)(end, cqe);
     successes += cqe.status == 0 ? 1 : 0;
     owed_notice = armed;
-  });
+  }
   if (bus->is_raised(abi::Vector::completion)) {
-    const bool always_armed = bus->polls_doorbells() && !is_kernel();
+    const bool always_armed =
+        guest->model() == ModelKind::pvrdma && bus->polls_doorbells() && !is_kernel();
     require(guest->take_notified_cqs().size() == 1 && (owed_notice || always_armed),
             "a CQ notified unasked");
     armed = owed_notice = false;

@@ -149,9 +149,9 @@ TEST_CASE_METHOD(Kernels, "completions do not pile up behind one fence after ano
   scheduler.run_for(1ms);
 
   std::uint32_t most_held = 0;
-  const auto completed = [&] { return b.process.cq->ring().used(); };
+  const auto completed = [&] { return b.process.cq->waiting(); };
   scheduler.after_step = [&] {
-    most_held = std::max(most_held, count - from_b->receive_ring().used() - completed());
+    most_held = std::max(most_held, count - as_pvrdma(*from_b).receive_ring().used() - completed());
   };
   from_a->post(invalidations);
   CHECK(scheduler.run_until([&] { return completed() == count; }, 100ms));

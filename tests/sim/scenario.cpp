@@ -1,5 +1,6 @@
 #include "tests/sim/scenario.hpp"
 
+#include "config/keys.hpp"
 #include "tests/sim/violation.hpp"
 
 namespace verbena::sim {
@@ -48,7 +49,9 @@ void Scenario::add_node(std::uint8_t index) {
   Node& node = nodes_.emplace_back();
   DeviceSettings settings;
   settings.limits.max_gids = 1;
-  if (dice_.one_in(4)) settings.doorbells = DoorbellMode::poll;
+  if (dice_.one_in(2)) must(apply_setting(settings, "model", "mlx5"));
+  const driver::GuestOptions options{.model = settings.model, .ram_size = std::size_t{1} << 20};
+  settings.doorbells = dice_.one_in(4) ? DoorbellMode::poll : DoorbellMode::trap;
   settings.backend.faults = {.seed = dice_.roll(), .delay = dice_.one_in(8) ? 0.3 : 0};
   node.has_faulty_backend = dice_.one_in(6);
   if (node.has_faulty_backend) {
@@ -58,7 +61,7 @@ void Scenario::add_node(std::uint8_t index) {
   node.gid = must(Gid::parse(fmt::format("10.0.0.{}", index)));
   node.cq_entries = dice_.one_in(32) ? 2 : roomy_cq;
   node.bus = std::make_unique<SimulatedBus>(runtime_, std::move(settings));
-  node.guest = must(driver::Guest::boot(*node.bus, {.ram_size = std::size_t{1} << 20}));
+  node.guest = must(driver::Guest::boot(*node.bus, options));
   node.buffers = must(driver::Ram::create(std::uint64_t{1} << 40, std::size_t{256} << 20));
   must(node.bus->map(*node.buffers));
   boot(node);
@@ -260,7 +263,7 @@ void Scenario::finish() {
     node.srq_receives.clear();
     node.srq_area.reset();
     node.process.reset();
-    node.bus->require_empty();
+    node.bus->require_empty(node.guest->probe_bytes());
     node.bus->unmap(*node.buffers);
   }
   scheduler_.after_step = nullptr;

@@ -11,7 +11,7 @@ struct Outcome {
 };
 
 /// One seed's run: a few guests, their traffic and their mishaps, then an orderly end.
-/// scenario.cpp has its course and its traffic, and mishaps.cpp the rest.
+/// scenario.cpp has its course and its traffic, and fault_injection.cpp the rest.
 class Scenario {
  public:
   Scenario(std::uint64_t seed, bool tracing);

@@ -21,10 +21,6 @@ void run_until_idle(Scheduler& scheduler) {
           "the actors never fall idle");
 }
 
-PciSpace space_of_bar(std::uint32_t bar) {
-  return bar == VERBENA_BAR_REGISTERS ? PciSpace::registers : PciSpace::msix;
-}
-
 }  // namespace
 
 SimulatedRuntime::SimulatedRuntime(Scheduler& scheduler)
@@ -81,9 +77,9 @@ Result<> SimulatedBus::unmap(GuestAddress address, std::uint64_t size) {
 
 Result<> SimulatedBus::enable() {
   if (!polls_doorbells()) return {};
-  return Mapping::of_file(device_->doorbell_fd(), 0,
-                          device_->layout().bars[VERBENA_BAR_DOORBELLS].size, true)
-      .map([this](Mapping pages) { doorbell_pages_ = std::move(pages); });
+  const PciLayout& layout = device_->layout();
+  return doorbell_pages_.map(device_->doorbell_fd(), layout.doorbell_bar, layout.first_mappable,
+                             layout.bars.at(layout.doorbell_bar).size);
 }
 
 Result<> SimulatedBus::set_command(std::uint16_t bits) {
@@ -99,13 +95,17 @@ void SimulatedBus::unmap(const driver::Ram& ram) {
   driver::must(unmap(GuestAddress{ram.address()}, ram.bytes().size()));
 }
 
+PciSpace SimulatedBus::space_of_bar(std::uint32_t bar) const {
+  return bar == device_->layout().msix_bar ? PciSpace::msix : PciSpace::registers;
+}
+
 std::uint64_t SimulatedBus::access(PciAccess access) { return driver::must(await(access)); }
 
 void SimulatedBus::write(std::uint32_t bar, std::uint64_t offset, std::uint32_t value) {
-  if (bar == VERBENA_BAR_DOORBELLS) {
-    if (offset < page_size || !polls_doorbells())
-      return device_->ring(device_->model().decode_doorbell(offset, sizeof value, value));
-    return void(std::memcpy(&doorbell_pages_.bytes()[offset], &value, sizeof value));
+  const PciLayout& layout = device_->layout();
+  if (doorbell_pages_.write(bar, offset, value)) return;
+  if (bar == layout.doorbell_bar && offset >= layout.first_doorbell) {
+    return device_->ring(device_->model().decode_doorbell(offset, sizeof value, value));
   }
   access({space_of_bar(bar), static_cast<std::uint32_t>(offset), sizeof value, value});
 }
@@ -132,12 +132,12 @@ verbena_stats SimulatedBus::stats() {
           .host_memory_bytes = alive.host_memory_bytes};
 }
 
-void SimulatedBus::require_empty() {
+void SimulatedBus::require_empty(std::uint64_t probe_bytes) {
   run_until_idle(scheduler_);
   const verbena_stats left = stats();
   const std::uint64_t objects =
       left.contexts + left.pds + left.mrs + left.cqs + left.srqs + left.qps;
-  require(objects + left.actors + left.host_memory_bytes == 0,
+  require(objects + left.actors == 0 && left.host_memory_bytes == probe_bytes,
           "{} objects, {} actors and {} bytes have leaked", objects, left.actors,
           left.host_memory_bytes);
 }

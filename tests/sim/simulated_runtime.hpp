@@ -51,7 +51,7 @@ class SimulatedBus final : public driver::Bus {
   void reset();
   DeviceReport report();
   /// Requires that the device holds nothing of its guest but GIDs, once all is quiet.
-  void require_empty();
+  void require_empty(std::uint64_t probe_bytes = 0);
 
   bool polls_doorbells() const { return device_->doorbell_fd() >= 0; }
   bool is_raised(abi::Vector vector) const { return raised_.at(raw(vector)); }
@@ -61,11 +61,12 @@ class SimulatedBus final : public driver::Bus {
  private:
   template <class Request>
   auto await(Request request);
+  PciSpace space_of_bar(std::uint32_t bar) const;
 
   Scheduler& scheduler_;
   std::array<bool, abi::vector_count> raised_{};
   std::unique_ptr<DeviceHandle> device_;
-  Mapping doorbell_pages_;  // in `poll` mode
+  driver::DoorbellPages doorbell_pages_;
 };
 
 }  // namespace verbena::sim

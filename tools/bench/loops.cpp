@@ -65,10 +65,9 @@ Streamed stream_requests(const Channel& channel, Opcode opcode, double seconds) 
     if (!receives.empty()) channel.reap(1, [&](const abi::Cqe&) { ++received; });
   };
   const auto has_room = [&](const PerGuest<std::unique_ptr<driver::Qp>>& qps) {
-    const driver::Ring& ring = qps[0]->send_ring();
     return posted - completed < lists_under_way &&
            posted * receives.size() - received < lists_under_way * longest_list &&
-           ring.used() + length <= ring.shape().entries;
+           qps[0]->sends_held() + length <= qps[0]->send_depth();
   };
 
   const auto start = Clock::now();

@@ -137,7 +137,7 @@ void measure_attached(Session& session) {
   };
   const auto request = [&] {
     qp.stage(write);
-    qp.send_ring().publish();
+    qp.publish_sends();
     ring();
     bool completed = false;
     spin_until([&] {

@@ -22,12 +22,26 @@ bool Bus::wait_until(const std::function<bool()>& done, std::chrono::nanoseconds
   return true;
 }
 
+Result<> DoorbellPages::map(int fd, std::uint32_t bar, std::uint64_t first, std::uint64_t end) {
+  bar_ = bar;
+  first_ = first;
+  return Mapping::of_file(fd, 0, end, true).map([this](Mapping all) { pages_ = std::move(all); });
+}
+
+bool DoorbellPages::write(std::uint32_t bar, std::uint64_t offset, std::uint32_t value) const {
+  if (bar != bar_ || offset < first_ || offset >= pages_.bytes().size()) return false;
+  auto* word = reinterpret_cast<std::uint32_t*>(&pages_.bytes()[offset]);
+  std::atomic_ref(*word).store(value, std::memory_order_release);
+  return true;
+}
+
 Result<> ApiBus::enable() {
-  if (const int fd = verbena_doorbell_fd(device_); fd >= 0) {
-    auto pages = Mapping::create(verbena_bar_size(device_, VERBENA_BAR_DOORBELLS),
-                                 PROT_READ | PROT_WRITE, MAP_SHARED, fd);
-    VERBENA_TRY(pages);
-    doorbells_ = std::move(*pages);
+  const int fd = verbena_doorbell_fd(device_);
+  for (std::uint32_t bar = 0; fd >= 0 && bar < PCI_STD_NUM_BARS; ++bar) {
+    verbena_bar_info info{.size = sizeof info};
+    VERBENA_TRY(outcome(verbena_bar_describe(device_, bar, &info)));
+    if (info.mappable_size == 0) continue;
+    VERBENA_TRY(doorbells_.map(fd, bar, info.mappable_offset, info.bar_size));
   }
   for (std::uint32_t vector = 0; vector < interrupts_.size(); ++vector) {
     UniqueFd& event = interrupts_[vector];
@@ -59,10 +73,7 @@ verbena_stats ApiBus::stats() {
 }
 
 void ApiBus::write(std::uint32_t bar, std::uint64_t offset, std::uint32_t value) {
-  if (bar == VERBENA_BAR_DOORBELLS && offset >= page_size && offset < doorbells_.bytes().size()) {
-    auto* word = reinterpret_cast<std::uint32_t*>(&doorbells_.bytes()[offset]);
-    return std::atomic_ref(*word).store(value, std::memory_order_release);
-  }
+  if (doorbells_.write(bar, offset, value)) return;
   const verbena_status status = verbena_bar_write(device_, bar, offset, sizeof value, value);
   if (status != VERBENA_OK) must(outcome(status));
 }

@@ -31,12 +31,25 @@ class Bus {
   virtual void write(std::uint32_t bar, std::uint64_t offset, std::uint32_t value) = 0;
   virtual std::uint32_t read(std::uint32_t bar, std::uint64_t offset) = 0;
 
-  /// Whether `vector` was raised since the last call.
+  /// Whether `vector` was raised since the last call. Both drivers use PVRDMA's numbers.
   virtual bool take_interrupt(abi::Vector vector) = 0;
 
   /// Lets the device work until `done` holds; false if it did not in time. This one polls, ever
   /// more slowly. A simulation runs its actors here.
   virtual bool wait_until(const std::function<bool()>& done, std::chrono::nanoseconds patience);
+};
+
+/// The part of a BAR that is shared memory in `poll` mode.
+class DoorbellPages {
+ public:
+  Result<> map(int fd, std::uint32_t bar, std::uint64_t first, std::uint64_t end);
+  /// False if that place is not mapped, so that the write must trap.
+  bool write(std::uint32_t bar, std::uint64_t offset, std::uint32_t value) const;
+
+ private:
+  Mapping pages_;
+  std::uint32_t bar_ = 0;
+  std::uint64_t first_ = 0;
 };
 
 /// A device of verbena.h, which stays its creator's. Interrupts come by eventfd.
@@ -56,7 +69,7 @@ class ApiBus : public Bus {
  private:
   verbena_device* device_;
   std::array<UniqueFd, abi::vector_count> interrupts_;
-  Mapping doorbells_;  // in `poll` mode
+  DoorbellPages doorbells_;
 };
 
 }  // namespace verbena::driver

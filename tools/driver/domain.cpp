@@ -9,34 +9,27 @@ constexpr std::uint64_t virtual_base = 0x7f00'0000'0000;
 }  // namespace
 
 Result<std::unique_ptr<Context>> Context::open(Guest& guest) {
-  std::unique_ptr<Context> context(new Context(guest, guest.take_doorbell_page()));
-  auto response = guest.ask<abi::Handle>(abi::Command::create_context,
-                                         abi::CreateContext{first_doorbell_frame + context->page_});
-  VERBENA_TRY(response);
-  context->created(response->handle);
+  auto opened = guest.open_context();
+  VERBENA_TRY(opened);
+  std::unique_ptr<Context> context(new Context(guest, opened->page, false));
+  context->created(opened->handle);
   return context;
 }
 
 std::unique_ptr<Context> Context::kernel(Guest& guest) {
-  return std::unique_ptr<Context>(new Context(guest, 0));
-}
-
-Context::~Context() {
-  (void)destroy();
-  guest().give_back_doorbell_page(page_);
+  return std::unique_ptr<Context>(new Context(guest, guest.kernel_page(), true));
 }
 
 Result<std::unique_ptr<Pd>> Pd::create(const Context& context) {
+  auto handle = context.guest().create_pd(context);
+  VERBENA_TRY(handle);
   std::unique_ptr<Pd> pd(new Pd(context));
-  auto response =
-      context.guest().ask<abi::Handle>(abi::Command::create_pd, abi::Handle{context.handle()});
-  VERBENA_TRY(response);
-  pd->created(response->handle);
+  pd->created(*handle);
   return pd;
 }
 
 Mr::Mr(const Pd& pd, const MrOptions& options)
-    : Object(pd.guest(), abi::Command::destroy_mr),
+    : Object(pd.guest(), ObjectKind::mr),
       options_(options),
       pages_(options.ram != nullptr ? *options.ram : pd.guest().ram(),
              pages_for(options.page_offset + options.length), options.layout),
@@ -44,8 +37,8 @@ Mr::Mr(const Pd& pd, const MrOptions& options)
                  ? reinterpret_cast<std::uintptr_t>(pages_.at(options.page_offset))
                  : virtual_base + pages_.guest_address(options.page_offset)) {}
 
-Result<> Mr::announce(const abi::CreateMr& request) {
-  auto response = guest().ask<abi::MrResponse>(abi::Command::create_mr, request);
+Result<> Mr::announce(const Pd& pd, MrKind kind) {
+  auto response = guest().create_key(pd, {kind, start_, options_.length, options_.access, pages_});
   VERBENA_TRY(response);
   created(response->handle);
   lkey_ = response->lkey;
@@ -55,33 +48,24 @@ Result<> Mr::announce(const abi::CreateMr& request) {
 
 Result<std::unique_ptr<Mr>> Mr::create(const Pd& pd, const MrOptions& options) {
   std::unique_ptr<Mr> mr(new Mr(pd, options));
-  const Directory directory(mr->pages_);
-  VERBENA_TRY(mr->announce({.start = mr->start_,
-                            .length = options.length,
-                            .directory = directory.address(),
-                            .pd = pd.handle(),
-                            .access = options.access.bits(),
-                            .page_count = static_cast<std::uint32_t>(mr->pages_.count())}));
+  VERBENA_TRY(mr->announce(pd, MrKind::user));
   return mr;
 }
 
-Result<std::unique_ptr<Mr>> Mr::create_dma(const Pd& pd, const MrOptions& options) {
-  MrOptions contiguous = options;
-  contiguous.layout = Layout::contiguous;
-  std::unique_ptr<Mr> mr(new Mr(pd, contiguous));
+Result<std::unique_ptr<Mr>> Mr::create_dma(const Pd& pd, MrOptions options) {
+  options.layout = Layout::contiguous;
+  options.access = options.access & Access::local_write;
+  std::unique_ptr<Mr> mr(new Mr(pd, options));
   mr->start_ -= virtual_base;
-  VERBENA_TRY(mr->announce({.pd = pd.handle(),
-                            .access = (options.access & Access::local_write).bits(),
-                            .flags = abi::mr_dma}));
+  VERBENA_TRY(mr->announce(pd, MrKind::dma));
   return mr;
 }
 
 Result<std::unique_ptr<Mr>> Mr::create_fast(const Pd& pd, const MrOptions& options) {
   std::unique_ptr<Mr> mr(new Mr(pd, options));
   mr->fast_directory_ = std::make_unique<Directory>(mr->pages_);
-  VERBENA_TRY(mr->announce({.pd = pd.handle(),
-                            .flags = abi::mr_fast_registration,
-                            .page_count = static_cast<std::uint32_t>(mr->pages_.count())}));
+  mr->fast_list_ = pd.guest().offer_pages(*mr->fast_directory_, mr->pages_.count());
+  VERBENA_TRY(mr->announce(pd, MrKind::fast));
   return mr;
 }
 
@@ -89,7 +73,7 @@ SendWr Mr::register_wr(std::uint64_t id) {
   lkey_ = rkey_ = (rkey_ & ~0xffU) | ((rkey_ + 1) & 0xffU);
   SendWr wr(Opcode::change_key, id);
   wr.wqe.fast_registration = {.iova = start_,
-                              .directory = fast_directory_->address(),
+                              .directory = fast_list_,
                               .page_shift = std::countr_zero(page_size),
                               .page_count = static_cast<std::uint32_t>(pages_.count()),
                               .length = static_cast<std::uint32_t>(options_.length),

@@ -13,17 +13,16 @@ class Context : public Object {
   static Result<std::unique_ptr<Context>> open(Guest& guest);
   /// The kernel's context, which takes no command.
   static std::unique_ptr<Context> kernel(Guest& guest);
-  ~Context();
 
-  bool is_kernel() const { return page_ == 0; }
-  void ring(std::uint32_t offset, std::uint32_t value) const {
-    guest().bus().write(VERBENA_BAR_DOORBELLS, page_ * page_size + offset, value);
-  }
+  bool is_kernel() const { return is_kernel_; }
+  std::uint32_t page() const { return page_; }
+  void ring(std::uint32_t offset, std::uint32_t value) const { guest().ring(page_, offset, value); }
 
  private:
-  Context(Guest& guest, std::uint32_t page)
-      : Object(guest, abi::Command::destroy_context), page_(page) {}
+  Context(Guest& guest, std::uint32_t page, bool is_kernel)
+      : Object(guest, ObjectKind::context), page_(page), is_kernel_(is_kernel) {}
   std::uint32_t page_;
+  bool is_kernel_;
 };
 
 class Pd : public Object {
@@ -33,7 +32,7 @@ class Pd : public Object {
 
  private:
   explicit Pd(const Context& context)
-      : Object(context.guest(), abi::Command::destroy_pd), context_(context) {}
+      : Object(context.guest(), ObjectKind::pd), context_(context) {}
   const Context& context_;
 };
 
@@ -54,7 +53,7 @@ class Mr : public Object {
  public:
   static Result<std::unique_ptr<Mr>> create(const Pd& pd, const MrOptions& options = {});
   /// A buffer under a kernel PD's DMA key; it is contiguous whatever the options say.
-  static Result<std::unique_ptr<Mr>> create_dma(const Pd& pd, const MrOptions& options = {});
+  static Result<std::unique_ptr<Mr>> create_dma(const Pd& pd, MrOptions options = {});
   /// A buffer whose keys work once the request from `register_wr` has run.
   static Result<std::unique_ptr<Mr>> create_fast(const Pd& pd, const MrOptions& options = {});
   ~Mr() { (void)destroy(); }
@@ -84,11 +83,12 @@ class Mr : public Object {
 
  private:
   Mr(const Pd& pd, const MrOptions& options);
-  Result<> announce(const abi::CreateMr& request);
+  Result<> announce(const Pd& pd, MrKind kind);
 
   MrOptions options_;
   Pages pages_;
   std::unique_ptr<Directory> fast_directory_;
+  std::uint64_t fast_list_ = 0;
   std::uint64_t start_;
   std::uint32_t lkey_ = 0;
   std::uint32_t rkey_ = 0;

@@ -16,7 +16,10 @@ Result<std::unique_ptr<Machine>> Machine::boot(verbena_runtime* runtime,
                                                const MachineOptions& options) {
   auto device = create_device(runtime, options.settings, options.callbacks);
   VERBENA_TRY(device);
-  auto machine = boot(std::make_unique<ApiBus>(device->get()), options);
+  MachineOptions fitting = options;
+  const bool is_mlx5 = verbena_device_model(device->get()) == std::string_view("mlx5");
+  fitting.guest.model = is_mlx5 ? ModelKind::mlx5 : ModelKind::pvrdma;
+  auto machine = boot(std::make_unique<ApiBus>(device->get()), fitting);
   if (machine) (*machine)->device = std::move(*device);
   return machine;
 }

@@ -4,6 +4,7 @@
 
 #include "tools/driver/api_handles.hpp"
 #include "tools/driver/connect.hpp"
+#include "tools/driver/pvrdma/queues.hpp"
 
 namespace verbena::driver {
 
@@ -16,6 +17,7 @@ struct MachineOptions {
 
 /// A device, with a guest that has probed it and bound its addresses.
 struct Machine {
+  /// The guest has the driver for the model that the settings choose.
   static Result<std::unique_ptr<Machine>> boot(verbena_runtime* runtime,
                                                const MachineOptions& options);
   /// On a device that the caller made, so the options' settings and callbacks are not used.

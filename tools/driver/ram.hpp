@@ -97,6 +97,8 @@ class Directory {
   explicit Directory(const Pages& described);
 
   std::uint64_t address() const { return pages_.guest_address(); }
+  /// Of the tables, which stand in a row and so are one list of the pages.
+  std::uint64_t list_address() const { return pages_.guest_address(page_size); }
   /// The guest address that the tables give for a page.
   std::uint64_t& page(std::size_t index) const {
     return pages_.as<std::uint64_t>(page_size + index * sizeof(std::uint64_t));

@@ -82,7 +82,7 @@ void ConnectionSet::disturb(Connection& connection) {
       must(qp.move_to(QpState::error));
       break;
     case 3:
-      if (connection.paused) return;
+      if (connection.paused || !qp.guest().features().drains) return;
       connection.paused = true;
       to_attend_.push_back(&connection);
       must(qp.move_to(QpState::sqd));

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <list>
+#include <set>
 #include <unordered_map>
 
 #include "tools/stress/ledger.hpp"

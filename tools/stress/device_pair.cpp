@@ -32,9 +32,6 @@ Result<> DevicePair::check_settings(const StressOptions& options) {
   for (const auto& [key, value] : options_for(options, 0, 0).settings) {
     VERBENA_TRY(apply_setting(settings, key, value));
   }
-  if (settings.model != ModelKind::pvrdma) {
-    return failure("the stress plays only PVRDMA guests; run it inside an mlx5 guest instead");
-  }
   return {};
 }
 

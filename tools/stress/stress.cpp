@@ -163,7 +163,7 @@ NamedCounts Run::live() const {
       actors += stats.actors;
       contexts += stats.pending_sends + stats.pending_receives;
       objects += stats.contexts + stats.pds + stats.mrs + stats.cqs + stats.srqs + stats.qps;
-      bytes += stats.host_memory_bytes;
+      bytes += stats.host_memory_bytes - machine.guest->probe_bytes();
     }
   }
   return {{"actors", actors}, {"contexts", contexts}, {"objects", objects}, {"host_bytes", bytes}};

@@ -17,7 +17,7 @@ Opcode Workload::choose_opcode(const Connection& connection) {
   using enum Opcode;
   constexpr std::array opcodes{send, send_with_immediate, write,       write_with_immediate,
                                read, fetch_add,           compare_swap};
-  const bool atomics = connections_.process(0).pd->guest().capabilities().atomic_ops != 0;
+  const bool atomics = connections_.process(0).pd->guest().features().atomics;
   return opcodes[random_.below(connection.qkey != 0 ? 2 : atomics ? opcodes.size() : 5)];
 }
 
@@ -40,7 +40,7 @@ void Workload::add_requests(Connection& connection, Transfer& transfer,
   const Transfer::Plan& plan = transfer.plan();
   const driver::Process& process = connections_.process(plan.requester);
   if (plan.opcode == Opcode::write && process.context->is_kernel() &&
-      process.pd->guest().capabilities().bmme_flags != 0 && random_.one_in(32)) {
+      process.pd->guest().features().fast_registration && random_.one_in(32)) {
     driver::Mr& region = transfer.use_fast_region(*process.pd);
     list.push_back(region.register_wr(key_request | next_id_++));
     // The write is unsignalled, so its region lives until the invalidation has completed.
@@ -63,7 +63,7 @@ bool Workload::post_list(Connection& connection) {
   const End from = random_.below(2);
   Endpoint &requester = connection.ends[from], &responder = connection.ends[other(from)];
   if (connection.disturbed) return false;
-  const std::size_t depth = requester.qp->send_ring().shape().entries;
+  const std::size_t depth = requester.qp->send_depth();
   std::vector<driver::SendWr> sends;
   std::vector<driver::ReceiveWr> receives;
   for (std::uint32_t count = 1 + random_.below(longest_list); count > 0; --count) {

@@ -125,7 +125,9 @@ class Virtual {
     await_input(interrupt_.get());
     eventfd_t count = 0;
     ::eventfd_read(interrupt_.get(), &count);
-    machine_->guest->notification_ring().consume<std::uint32_t>(depth, [](std::uint32_t /*cq*/) {});
+    as_pvrdma(*machine_->guest)
+        .notification_ring()
+        .consume<std::uint32_t>(depth, [](std::uint32_t /*cq*/) {});
   }
 
  private:

@@ -94,7 +94,7 @@ TEST_CASE("many QPs complete to one CQ, however little room that has to spare", 
 
 TEST_CASE("a region as large as advertised works, with no two pages adjacent", "[.][verbs-full]") {
   Connected pair;
-  const std::size_t size = pair.b.guest().capabilities().max_mr_size;
+  const std::size_t size = as_pvrdma(pair.b.guest()).capabilities().max_mr_size;
   CHECK(size == 128 * mebibyte);
   const std::size_t mappings = mapping_count();
   const auto large = must(Mr::create(pair.b.pd(), {.length = size, .page_offset = 8}));
@@ -201,7 +201,7 @@ TEST_CASE("a GID is looked up in the host's table as it is now, from index 0", "
 TEST_CASE("capabilities are the lesser of the settings and the host's", "[verbs]") {
   const auto site = make_site();
   const Side side(*site, 0, {.settings = {{"dev-caps-max-qp", "100"}, {"dev-caps-max-sge", "64"}}});
-  const abi::Capabilities& capabilities = side.guest().capabilities();
+  const abi::Capabilities& capabilities = as_pvrdma(side.guest()).capabilities();
   CHECK(capabilities.max_qp == 100);
   CHECK(capabilities.max_sge == 32);
   CHECK(capabilities.max_cqe == 16'384);

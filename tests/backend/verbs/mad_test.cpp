@@ -94,7 +94,7 @@ TEST_CASE("devices find a mux that was restarted, and register again", "[verbs]"
   // b sends nothing, so it has to come back by itself.
   TestMux::instance().start();
   REQUIRE(b.guest().wait_until(
-      [&] { return b.cq().ring().used() != 0 || (a.send(b.address(), request), false); }));
+      [&] { return b.cq().waiting() != 0 || (a.send(b.address(), request), false); }));
   b.expect_mad(a.guest().gid(ipv4_index), request);
 }
 
