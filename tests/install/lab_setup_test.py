@@ -200,7 +200,7 @@ class Mirrors(SetupTest):
 
     def test_a_mirror_without_the_kernel(self):
         self.assertIn("has no linux-image-amd64", self.refusal())
-        self.assertRegex(self.refusal("--kernel=trixie-backports"), "trixie.* Release")
+        self.assertRegex(self.refusal("--kernel=trixie-backports"), "trixie.* Release: 404")
 
     def test_signatures_are_checked(self):
         del self.environment["VERBENA_KEYRING"]

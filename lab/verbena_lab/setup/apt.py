@@ -103,8 +103,8 @@ class Apt:
 
 
 def _cause(said: str) -> str:
-    """The one line of apt's many that tells the most."""
-    for pattern in (r"W: (\w+ error: .*)", r"(\S+ : (?:Pre)?Depends: .*)", r"E: (.*)"):
+    """What tells the most in apt's output, as one line."""
+    for pattern in (r"Err:\d+ (.*)\n(.*)", r"(\S+ : (?:Pre)?Depends: .*)", r"E: (.*)"):
         if match := re.search(pattern, said):
-            return " ".join(match[1].split())
+            return " ".join(": ".join(match.groups()).split())
     return " ".join(said.split())
