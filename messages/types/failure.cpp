@@ -28,6 +28,7 @@ std::string overshoot(const KeyUse& use, const RegionFacts& region) {
 
 std::string finding_of(const KeyRefusal& refusal) {
   const KeyUse& use = refusal.use;
+  if (refusal.check == Fault::memory_gone && !refusal.region) return "";
   if (refusal.is_gone) return ": its region was deregistered or invalidated";
   if (!refusal.region) return "";
   const RegionFacts& region = *refusal.region;

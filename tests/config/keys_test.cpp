@@ -1,5 +1,6 @@
 #include "config/keys.hpp"
 
+#include "config/model_rules.hpp"
 #include "tests/catch.hpp"
 
 namespace verbena {
@@ -95,11 +96,30 @@ TEST_CASE("a value that the guest could not live with is refused by name, and ch
       {"allowed-addresses", ""},
       {"name", "two\nlines"},
       {"backend", "carrier-pigeon"},
+      {"sanitize-suppress", "stale-key,stale-bread"},
   }));
   const std::string message = refusal_of(std::get<0>(row), std::get<1>(row));
   CHECK_THAT(message,
              Catch::StartsWith(std::get<0>(row) + " is " + quoted_excerpt(std::get<1>(row))));
   CHECK(message.find('\n') == std::string::npos);
+}
+
+TEST_CASE("the sanitizer traps doorbells, whichever key comes first") {
+  const bool model_first = GENERATE(true, false);
+  DeviceSettings settings =
+      model_first ? device_with("model", "mlx5") : device_with("sanitize", "on");
+  REQUIRE((model_first ? apply_setting(settings, "sanitize", "on")
+                       : apply_setting(settings, "model", "mlx5")));
+  CHECK(settings.doorbells == DoorbellMode::trap);
+  CHECK(check_model(settings));
+  SECTION("until it is turned off") {
+    REQUIRE(apply_setting(settings, "sanitize", "off"));
+    CHECK(settings.doorbells == DoorbellMode::poll);
+  }
+  SECTION("and refuses to poll") {
+    REQUIRE(apply_setting(settings, "doorbells", "poll"));
+    CHECK_THAT(check_model(settings).error().message, Catch::Contains("doorbells is poll"));
+  }
 }
 
 TEST_CASE("a choice is taken in any letter case") {

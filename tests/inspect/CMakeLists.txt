@@ -1,4 +1,4 @@
-verbena_test(inspect SOURCES control_test.cpp diagnosis_test.cpp protocol_test.cpp
+verbena_test(inspect SOURCES control_test.cpp diagnosis_test.cpp failure_test.cpp protocol_test.cpp
   LINKS verbena_inspect verbena_driver)
 
 add_executable(inspect_scene scene.cpp)

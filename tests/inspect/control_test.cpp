@@ -110,7 +110,7 @@ TEST_CASE_METHOD(Inspected, "a guest cannot flood the log, nor silence another")
   CHECK(refused == 3000);
   b.qps[0]->post(send_wr(1, {{0, 8, 0xbad}}));
   log.until("a: too many log lines");
-  const auto lines = log.until("b: QP 2: the key names no valid region");
+  const auto lines = log.until("b: QP 2: the send (wr_id 0x1) of 8 bytes at 0x0 failed");
   const std::size_t periods =
       2 + (std::chrono::steady_clock::now() - start) / std::chrono::seconds(10);
   CHECK(lines.size() <= 101 * periods + 1);

@@ -54,9 +54,12 @@ class LogTrap {
 
 /// Device a on worker 0 and b on worker 1, whose first QPs, both number 2, are connected.
 struct Inspected {
-  Inspected() { must(connect(a.add_qp(), b.add_qp())); }
+  explicit Inspected(Settings of_both = {}) : settings(std::move(of_both)) {
+    must(connect(a.add_qp(), b.add_qp()));
+  }
 
-  control::Snapshot look(const control::Request& request = {60'000}) const {
+  control::Snapshot look(const control::Request& request = {.patience_ms = 60'000,
+                                                            .detailed = true}) const {
     control::Snapshot snapshot = must(fetch(socket, request));
     tidy(snapshot);
     return snapshot;
@@ -74,11 +77,12 @@ struct Inspected {
 
   std::string socket =
       std::filesystem::temp_directory_path() / fmt::format("verbena-test-{}.sock", ::getpid());
+  Settings settings;
   LogTrap log;
   Runtime runtime =
       must(create_runtime({{"workers", "2"}, {"control-socket", socket}}, log.config()));
-  Tenant a{runtime.get(), "a", "10.0.0.1"};
-  Tenant b{runtime.get(), "b", "10.0.0.2"};
+  Tenant a{runtime.get(), "a", "10.0.0.1", settings};
+  Tenant b{runtime.get(), "b", "10.0.0.2", settings};
 };
 
 }  // namespace verbena::inspect

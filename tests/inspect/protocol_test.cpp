@@ -139,13 +139,26 @@ TEST_CASE("a request has the released bytes") {
   CHECK(encode(Request{}) == on_the_wire("e8070000"));
 }
 
-TEST_CASE("an Ethernet port follows the released bytes") {
+TEST_CASE("details are only in the answer to a request for them") {
   Snapshot snapshot = sample_snapshot();
-  snapshot.devices[0].report->ports = {{.link_up = true, .frames_missed = 7}};
-  CHECK(encode(snapshot).starts_with(released_snapshot));
-  const Snapshot read = decode_snapshot(encode(snapshot)).value();
-  REQUIRE(read.devices[0].report->ports.size() == 1);
-  CHECK(read.devices[0].report->ports[0].frames_missed == 7);
+  DeviceReport& report = *snapshot.devices[0].report;
+  report.ports = {{.link_up = true, .frames_missed = 7}};
+  report.findings = {{.name = "stale-key", .count = 8}};
+  const KeyRefusal refusal{.use = {.key = MemoryKey{9}, .access = Access::remote_read}};
+  report.qps[0].failures = {{.request = RequestFacts{.wr_id = UINT64_MAX}, .key = refusal}};
+  CHECK(encode(snapshot) == released_snapshot);
+  CHECK(!decode_request(released_request)->detailed);
+
+  CHECK(decode_request(encode(Request{.detailed = true}))->detailed);
+  snapshot.detailed = true;
+  const std::string bytes = encode(snapshot);
+  const Snapshot read = decode_snapshot(bytes).value();
+  CHECK(read.devices[0].report->ports.at(0).frames_missed == 7);
+  CHECK(read.devices[0].report->findings.at(0).count == 8);
+  CHECK(read.devices[0].report->qps[0].failures.at(0).key->use.access == Access::remote_read);
+  CHECK(encode(read) == bytes);
+  for (std::size_t size = 0; size < bytes.size(); ++size)
+    CHECK(!decode_snapshot(bytes.substr(0, size)));
 }
 
 TEST_CASE("a snapshot has the released bytes") {

@@ -6,11 +6,17 @@ namespace verbena::driver {
 
 /// A device with a guest that has one process and one buffer.
 struct Tenant {
-  Tenant(verbena_runtime* runtime, const std::string& name, const std::string& address)
-      : machine(
-            must(Machine::boot(runtime, {.settings = {{"name", name}}, .addresses = {address}}))),
+  Tenant(verbena_runtime* runtime, const std::string& name, const std::string& address,
+         Settings settings = {})
+      : machine(must(Machine::boot(
+            runtime, {.settings = named(std::move(settings), name), .addresses = {address}}))),
         process(must(Process::start(*machine->guest))),
         mr(must(Mr::create(*process.pd))) {}
+
+  static Settings named(Settings settings, const std::string& name) {
+    settings.emplace_back("name", name);
+    return settings;
+  }
 
   Qp& add_qp(const QpOptions& options = {}) {
     return *qps.emplace_back(must(process.create_qp(options)));
