@@ -51,15 +51,19 @@ class Batch:
             elif job.status != 0:
                 note(f"{name}'s command ended with status {job.status}")
         if has_timed_out:
-            self._report.diagnosis(even_if_clean=True)
+            self._report.diagnosis(is_final=True)
         self._report.devices()
-        has_failed = any(job.status for job in self._jobs.values())
+        self._report.warnings()  # what was found by the time of the counts
+        errors = sum(each.is_error for daemon in self._lab.daemons for each in daemon.findings)
+        if errors:
+            note(f"the sanitizer found {errors} error{'s' * (errors > 1)}")
+        has_failed = errors or any(job.status for job in self._jobs.values())
         return TIMED_OUT if has_timed_out else COMMAND_FAILED if has_failed else 0
 
     def _start(self) -> None:
         for guest in self._lab.guests:
-            if guest.gdb_socket:
-                note(f"to debug {guest.name}'s kernel: gdb -ex 'target remote {guest.gdb_socket}'")
+            if guest.gdb_command:
+                note(f"to debug {guest.name}'s kernel: {guest.gdb_command}")
             command = self._options.commands.get(guest.name)
             if command is not None:
                 job = guest.start(following_host(command), partial(_print_line, guest.name))

@@ -9,7 +9,9 @@ from .tail import Tail
 
 # Loading a module that Debian did not build and sign taints the kernel, harmlessly.
 HARMLESS = re.compile(r"taints kernel|tainting kernel")
-ALARMING = re.compile(r"rdma|mlx5|infiniband|\bib_|WARNING:|BUG:|Oops|Out of memory|blocked for more")
+ALARMING = re.compile(
+    r"rdma|mlx5|infiniband|\bib_|WARNING:|BUG:|Oops|Out of memory|blocked for more"
+)
 # The first line of a report with a stack trace. x86 numbers its exceptions, as in "[#1]".
 TRACE = re.compile(
     r"\[ cut here \]|WARNING:|BUG:|\[#\d+\]|Kernel panic|sysrq: Trigger a crash|blocked for more"

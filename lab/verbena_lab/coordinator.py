@@ -62,7 +62,8 @@ class Coordinator:
                 probe = find_guest(self._guests, name).start(f"lab-listening {int(port)}")
                 return self._until(lambda: probe.status == 0)
             case "exec", [name]:
-                job = find_guest(self._guests, name).start(following_host(guest.command_of(request)))
+                command = following_host(guest.command_of(request))
+                job = find_guest(self._guests, name).start(command)
                 return lambda: _ending(job)
             case "stats", [*field] if len(field) <= 1:
                 text = _stats_text(guest, *field)
@@ -71,6 +72,9 @@ class Coordinator:
                 flags, device = read_flags(words)
                 shown = self._daemon_of(device or guest.name).inspect(*flags)
                 return lambda: shown
+            case "fault", [device, *action] if action:
+                done = self._fault(device, action)
+                return lambda: done
         raise LabError(f"cannot make sense of '{request.verb} {' '.join(request.words)}'")
 
     def _until(self, done: Callable[[], bool]) -> Pending:
@@ -88,6 +92,17 @@ class Coordinator:
         """Nobody waits for a guest that stands idle, unless all do."""
         names = list(self._commands) or [guest.name for guest in self._guests]
         return min(self._arrivals[barrier, name] for name in names)
+
+    def _fault(self, device: str, action: list[str]) -> tuple[int, str]:
+        daemon = self._daemon_of(device)
+        cards = {card.name: card for guest in self._guests for card in guest.identity.cards}
+        match action:
+            case ["partition", peer] if peer in cards and peer not in daemon.devices:
+                # Its own daemon knows a guest elsewhere only by address.
+                card = cards[peer]
+                addresses = (card.ipv4, card.ipv6, card.link_local)
+                return max(daemon.fault(device, "partition", each) for each in addresses)
+        return daemon.fault(device, *action)
 
     def _daemon_of(self, device: str) -> Daemon:
         for guest in self._guests:

@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .capture import Capture, file_for
 from .discovery import publish
 from .errors import LabError
+from .host import Argument
 from .settings import Card, Settings, Table
 from .site import LAB_FOLDER, Site
 from .tail import Tail
@@ -31,6 +33,15 @@ class Stats:
 
 def _added(one: dict[str, int], other: dict[str, int]) -> dict[str, int]:
     return {name: count + other[name] for name, count in one.items()}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What the sanitizer has found."""
+
+    device: str
+    is_error: bool
+    lines: list[str]
 
 
 def find_verbena(settings: Settings) -> Path:
@@ -58,7 +69,11 @@ class Daemon:
         self.devices = [card.name for card in devices]
         self._is_ready = False
         self._stats: dict[str, Stats] = {}
-        self._events = Tail(site.logs / f"{name}-events.jsonl")
+        self.findings: list[Finding] = []
+        events = site.logs / f"{name}-events.jsonl"
+        for has_keys in (events, site.logs / f"{name}.log"):
+            has_keys.touch(0o600)
+        self._events = Tail(events)
         config = site.logs / f"{name}.toml"
         config.write_text(self._config(devices))
         self._program = find_verbena(site.settings)
@@ -68,6 +83,17 @@ class Daemon:
         wait_until(lambda: self._is_ready, self.poll, ANSWER_TIMEOUT_S, f"{name} to start")
         if not site.is_nested and "control-socket" not in site.settings.daemon:
             publish(self.control_socket, site.cleanup)
+        self._capture = None
+        if site.settings.pcap:
+            first = next(guest for guest in site.settings.identities if not guest.uses_rxe)
+            is_first = first.name in self.devices
+            file = site.settings.pcap if is_first else file_for(site.settings.pcap, self.devices[0])
+            self._capture = Capture(site, f"{name}-capture", self._order("capture"), file)
+
+    def stop(self) -> None:
+        if self._capture:
+            self._capture.stop()
+        self.process.terminate()
 
     @property
     def control_socket(self) -> Path:
@@ -80,6 +106,10 @@ class Daemon:
     def inspect(self, *flags: str) -> tuple[int, str]:
         """The status and output of `verbena inspect`."""
         return self._site.run([self._program, "inspect", self.control_socket, *flags])
+
+    def fault(self, device: str, *action: str) -> tuple[int, str]:
+        """The status and output of `verbena fault`."""
+        return self._site.run([*self._order("fault"), "--", device, *action])
 
     def stats(self) -> dict[str, Stats]:
         """Each device's counts as of now, by its name."""
@@ -102,14 +132,20 @@ class Daemon:
                 self._is_ready = True
             elif event["event"] == "stats":
                 self._stats[event["device"]] = Stats(event["live"], event["traffic"])
+            elif event["event"] == "finding":
+                is_error, lines = event["level"] == "error", event["text"].splitlines()
+                self.findings.append(Finding(event["device"], is_error, lines))
+
+    def _order(self, subcommand: str) -> list[Argument]:
+        return [self._program, subcommand, "--socket", self.control_socket]
 
     def _config(self, devices: dict[Card, Table]) -> str:
         settings = self._site.settings
         top: Table = {"log-level": "warn", "control-socket": str(self.control_socket)}
-        text = _toml(top | settings.daemon)
+        text = _toml(top | {"allow-capture": True} | settings.daemon)
         for card, keys in devices.items():
             own_nic: Table = {} if card.guest.needs_vmxnet3 else {"mac": card.mac}
-            table = own_nic | keys | settings.keys_of(card.guest.name)
+            table = {"log-keys": True} | own_nic | keys | settings.keys_of(card.guest.name)
             table |= {"name": card.name, "socket": str(self.device_socket(card))}
             if card.rail:
                 table["fabric"] = f"{table.get('fabric', 'default')}-eth{card.rail}"

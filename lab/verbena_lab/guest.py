@@ -1,5 +1,6 @@
 """A running guest: its QEMU, its jobs, its requests and its kernel's log."""
 
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,18 +41,20 @@ class Guest:
         self._ports = {number: site.folder / f"{self.name}.port{number}" for number in numbers}
         self._port_users: dict[int, Job] = {}
         is_debugged = self.name in site.settings.debugged
-        self.gdb_socket = site.folder / f"{self.name}.gdb" if is_debugged else None
+        stub = site.folder / f"{self.name}.gdb" if is_debugged else None
+        self.gdb_command = _gdb_command(stub, site.boot_files.kernel.symbols) if stub else None
 
         line = site.serial_line()
         self._orders = line.near_end
         devices = [daemon.device_socket(card) for card in identity.cards] if daemon else []
+        is_sanitized = site.settings.is_sanitized(self.name)
         command = [
             *wiring.launcher,
             *site.boot_files.qemu,
             *qemu_arguments(site, identity, wiring, self._exchange, self.console.path),
-            *(device_arguments(identity, devices) if devices else []),
+            *(device_arguments(identity, devices, is_sanitized) if devices else []),
             *(port_arguments(self._ports) if self._ports else []),
-            *(gdb_arguments(self.gdb_socket) if self.gdb_socket else []),
+            *(gdb_arguments(stub) if stub else []),
             *("-chardev", f"{line.chardev},id=orders", "-serial", "chardev:orders"),
         ]
         descriptors = [*line.descriptors, *wiring.descriptors]
@@ -117,6 +120,10 @@ class Guest:
 
     def _order(self, line: str) -> None:
         self._orders.sendall(f"{line}\n".encode())
+
+
+def _gdb_command(stub: Path, symbols: Path | None) -> str:
+    return shlex.join(["gdb", *([str(symbols)] if symbols else []), "-ex", f"target remote {stub}"])
 
 
 def find_guest(guests: list[Guest], name: str) -> Guest:

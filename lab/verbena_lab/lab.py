@@ -62,4 +62,4 @@ def running_lab(settings: Settings) -> Iterator[Lab]:
         for guest in lab.guests:
             guest.qemu.kill()
         for daemon in lab.daemons:
-            daemon.process.terminate()
+            daemon.stop()

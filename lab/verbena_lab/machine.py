@@ -64,7 +64,7 @@ def qemu_arguments(
     return arguments
 
 
-def device_arguments(guest: Identity, sockets: list[Path]) -> list[str]:
+def device_arguments(guest: Identity, sockets: list[Path], is_sanitized: bool) -> list[str]:
     """As `verbena serve --print` gives them."""
     arguments = []
     for slot, socket in enumerate(sockets, 0x10):
@@ -76,6 +76,8 @@ def device_arguments(guest: Identity, sockets: list[Path]) -> list[str]:
         }
         if guest.needs_vmxnet3:
             device |= {"addr": "10.1", "x-no-posted-writes": True}
+        if is_sanitized:
+            device["x-no-posted-writes"] = True
         arguments += ["-device", json.dumps(device)]
     # With this other device, QEMU refuses to save or migrate the guest.
     blocker = "10.2" if guest.needs_vmxnet3 else f"{0x10 + len(sockets):x}.0"

@@ -39,7 +39,7 @@ def main(arguments: list[str]) -> int:
 
 
 def exit_on_signals() -> None:
-    """Makes a signal unwind the stack, so that the lab cleans up. A second cannot cut that short."""
+    """Makes a signal unwind the stack, so that the lab cleans up. A second one is held off."""
 
     def leave(number: int, _: FrameType | None) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)

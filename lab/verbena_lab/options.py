@@ -31,8 +31,9 @@ examples:
   %(prog)s --attach guest2 ibv_devinfo
 
 In a guest, `lab help` lists the ways to wait for another guest, and to look into the devices.
-Exit status: 0 if every command's is, 1 if one failed, 2 for a bad option,
-124 after the timeout, 125 if the lab itself failed. --attach gives its command's.
+Exit status: 0 if every command's is, 1 if one failed or the sanitizer found an error,
+2 for a bad option, 124 after the timeout, 125 if the lab itself failed.
+--attach gives its command's status.
 """
 
 
@@ -81,7 +82,7 @@ def parse(arguments: list[str]) -> Options | Attachment:
         if number > count:
             parser.error(f"--rxe {number}: there is no guest{number}")
 
-    chosen = {"model": given.model, "doorbells": given.doorbells}
+    chosen = {"model": given.model, "doorbells": given.doorbells, "sanitize": given.sanitize}
     tables: dict[str, Table] = {"": {key: value for key, value in chosen.items() if value}}
     for target, text in given.set:
         guest, _, key = target.rpartition(":")
@@ -105,6 +106,7 @@ def parse(arguments: list[str]) -> Options | Attachment:
         debugged=frozenset(given.gdb),
         share=given.share,
         logs=given.logs,
+        pcap=given.pcap,
         verbena=given.verbena,
         packages=frozenset(given.package),
         environment=dict(given.env),
@@ -132,6 +134,8 @@ def _mistake_in(settings: Settings, has_shell: bool) -> str | None:
         return "--shell does not work with --backend verbs, whose guests are nested"
     if settings.debugged & nested:
         return "--gdb does not work with --backend verbs, whose guests are nested"
+    if settings.pcap and (nested or guests and all(guest.uses_rxe for guest in guests)):
+        return "--pcap needs a Verbena device on the local or roce backend"
     for name in settings.debugged - {guest.name for guest in guests}:
         return f"--gdb {name}: there is no such guest"
     if settings.mlx5_devices > MAX_DEVICES:
@@ -167,6 +171,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--cpus", type=_count, default=1, metavar="N", help="vCPUs of each guest (1)")
     add("--accel", choices=("tcg", "kvm"), default="tcg", help="QEMU's accelerator (tcg)")
     add("--pin", action="store_true", help="one CPU for each guest, so signals fail no verb")
+    add("--sanitize", action="store_const", const="on", help="report misuse of RDMA")
+    add("--pcap", type=_capture_file, metavar="FILE", help="write the RDMA packets, for Wireshark")
     add("--share", type=_path, metavar="DIR", help="a folder that guests can write: $LAB_SHARE")
     add("--logs", type=_path, metavar="DIR", help="keep the kernel, QEMU and daemon logs here")
     add("--verbena", type=_path, metavar="PATH", help="the verbena program to use")
@@ -186,6 +192,12 @@ def _parser() -> argparse.ArgumentParser:
 
 def _path(text: str) -> Path:
     return Path(text).resolve()
+
+
+def _capture_file(text: str) -> Path:
+    if text == "-":
+        raise argparse.ArgumentTypeError("stdout has the commands' output, so name a file")
+    return _path(text)
 
 
 def _count(text: str) -> int:

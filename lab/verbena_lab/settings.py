@@ -42,7 +42,7 @@ class Identity:
 
 @dataclass(frozen=True)
 class Card:
-    """A guest's RDMA device and its netdev. The cards of one rail, counted from 0, share a subnet."""
+    """A guest's RDMA device and its netdev. Cards of one rail, counted from 0, share a subnet."""
 
     guest: Identity
     rail: int
@@ -58,6 +58,11 @@ class Card:
     @property
     def ipv6(self) -> str:
         return f"fd77:{self.rail}::{self.guest.number}".replace(":0::", "::")
+
+    @property
+    def link_local(self) -> str:
+        """What Linux makes of the MAC address."""
+        return f"fe80::5054:ff:fe77:{self.rail << 8 | self.guest.number:x}"
 
     @property
     def mac(self) -> str:
@@ -83,6 +88,7 @@ class Settings:
     debugged: frozenset[str] = frozenset()
     share: Path | None = None
     logs: Path | None = None
+    pcap: Path | None = None
     verbena: Path | None = None
     packages: frozenset[str] = frozenset()
     environment: dict[str, str] = field(default_factory=dict)
@@ -96,6 +102,9 @@ class Settings:
         numbers = range(1, self.guests + 1)
         models = {n: self._model_of(f"guest{n}") for n in numbers}
         return [Identity(n, n in self.rxe, models[n], self.mlx5_devices) for n in numbers]
+
+    def is_sanitized(self, guest_name: str) -> bool:
+        return str(self.keys_of(guest_name).get("sanitize", "off")).strip().lower() != "off"
 
     @property
     def cards(self) -> list[Card]:

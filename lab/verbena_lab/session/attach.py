@@ -56,7 +56,7 @@ def _choose(pid: str, guest: str) -> RunningLab:
     if not labs:
         raise LabError(f"no lab is running as process {pid}" if pid else "no lab is running")
     if len(labs) > 1:
-        rows = (f"  {lab.pid}:{guest}  in {lab.directory}, with {' '.join(lab.guests)}" for lab in labs)
+        rows = (f"  {x.pid}:{guest}  in {x.directory}, with {' '.join(x.guests)}" for x in labs)
         raise LabError("\n".join(["several labs are running; attach to one of these:", *rows]))
     return labs[0]
 

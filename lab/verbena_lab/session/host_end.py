@@ -24,7 +24,7 @@ SCREEN_RESET = b"\x1b[?1047l\x1b[?25h\x1b[0m\x1b[?1000l\x1b[?1002l\x1b[?2004l\x1
 
 
 def wish_for(guest: str, command: str) -> Wish:
-    """A session gets a terminal if the user types at one, unless a command's output goes elsewhere."""
+    """It asks for a terminal if the user types at one, unless a command's output is redirected."""
     streams = (STDIN, STDOUT, STDERR) if command else (STDIN,)
     if not all(map(os.isatty, streams)) or _is_in_background():
         return Wish(guest, command, os.getcwd(), "pipes", {})
