@@ -68,6 +68,7 @@ void Tap::requests(const LocalSender& sender, std::size_t count) {
   Packet packet{.kind = is_datagram(type) ? PacketKind::datagram : PacketKind::request,
                 .wants_ack = is_reliable(type),
                 .unreliable = type == QpType::uc,
+                .xrc = type == QpType::xrc_send,
                 .destination = sender.target.qp,
                 .psn = sender.psn,
                 .source = sender.qp.spec().number,
@@ -87,6 +88,7 @@ void Tap::answers(const LocalSender& sender, const LocalReply& reply) {
   const roce::Flow flow = flow_of_answers(sender);
   const Mtu mtu = mtu_of(sender.qp);
   Packet next{.kind = PacketKind::acknowledge,
+              .xrc = sender.qp.spec().type == QpType::xrc_send,
               .syndrome = roce::syndrome::ack,
               .destination = sender.qp.spec().number,
               .psn = sender.psn,

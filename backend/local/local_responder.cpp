@@ -123,12 +123,17 @@ void LocalResponder::stop() {
 LocalResponder::Step LocalResponder::serve_datagram(const LocalRequests& batch,
                                                     const LocalRequest& request) {
   const Operation& operation = request.operation;
+  const Path& path = batch.target.path;
+  if (qp_.spec().blocks_own_multicast && path.destination.is_multicast() &&
+      batch.source == qp_.spec().number && qp_.holds(path.source)) {
+    return Progress::done;
+  }
   const ReceiveSupply supply = claim_for_datagram(qp_, batch.target.qkey, operation);
   if (supply == ReceiveSupply::asked) return Progress::paused;
   if (supply == ReceiveSupply::empty) return Progress::done;
   copy(qp_.receives().front().buffer, network_header_size, request.buffer, 0, operation.length);
   budget_ -= std::min(budget_, operation.length);
-  finish_datagram(qp_, operation, batch.target.path, batch.source);
+  finish_datagram(qp_, operation, path, batch.source);
   return Progress::done;
 }
 

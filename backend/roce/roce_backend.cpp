@@ -23,7 +23,7 @@ class RoceBackend final : public Backend {
 
   void constrain(Limits& limits) const override {
     limits.mtu = std::min(limits.mtu, attachment_->largest_mtu);
-    limits.xrc = limits.multicast = false;
+    limits.multicast = false;
   }
 
   std::shared_ptr<const void> slow_to_close() const override { return attachment_; }

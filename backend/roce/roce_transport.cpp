@@ -8,6 +8,12 @@ namespace {
 // Then the device's other QPs, and its socket, get their turn.
 constexpr std::uint32_t packets_per_turn = 128;
 
+/// Of the two ends of an XRC connection, one only sends requests and the other only answers.
+bool is_served(const Packet& packet, QpType type) {
+  const QpType of_xrc = packet.kind == PacketKind::request ? QpType::xrc_receive : QpType::xrc_send;
+  return !packet.unreliable && type == (packet.xrc ? of_xrc : QpType::rc);
+}
+
 }  // namespace
 
 RoceTransport::RoceTransport(QpPort& qp, const DeviceView& view, FrameSender& outbox)
@@ -164,7 +170,7 @@ Intake RoceTransport::take(const ReceivedPacket& packet, TimePoint now) {
   if (qp_.is_live() && holds(packet.path.destination) && qp_.reaches(packet.path.source)) {
     if (is_datagram) return accept_datagram(qp_, packet);
     if (uc_ && packet.unreliable && is_from_peer(packet.path)) return uc_->accept(packet);
-    if (connection_ && !packet.unreliable && is_from_peer(packet.path)) {
+    if (connection_ && is_served(packet, qp_.spec().type) && is_from_peer(packet.path)) {
       follows_routes_ = false;
       if (packet.kind == PacketKind::request) return connection_->responder.accept(packet);
       connection_->requester.on_reply(packet, now);

@@ -45,7 +45,7 @@ class RoceTransport final : public Transport, private PacketSink {
   bool has_room() override;
   void send(const Path& path, const Packet& packet, const Payload& payload) override;
 
-  bool reliable() const { return qp_.spec().type == QpType::rc; }
+  bool reliable() const { return is_reliable(qp_.spec().type); }
   bool is_from_peer(const Path& path) const;
   /// Returns whether it changed the way.
   bool choose_way();

@@ -25,7 +25,8 @@ Values general_capabilities(const Limits& limits) {
       {rc, 1},
       {uc, 1},
       {ud, 1},
-      {xrc, 1},  // the RDMA driver does not load without it, whatever the backend can do
+      {block_lb_mc, 1},
+      {xrc, 1},
       {atomic, 1},
       {imaicl, 1},  // indirect keys, and so memory windows
       {cq_oi, 1},

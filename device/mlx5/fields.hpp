@@ -67,9 +67,10 @@ constexpr Field eth_net_offloads{0x21c, 1};                 // cmd_hca_cap.eth_n
 constexpr Field roce{0x21d, 1};                             // cmd_hca_cap.roce
 constexpr Field atomic{0x21e, 1};                           // cmd_hca_cap.atomic
 constexpr Field cq_oi{0x220, 1};                            // cmd_hca_cap.cq_oi
-constexpr Field sctr_data_cqe{0x215, 1};  // cmd_hca_cap.sctr_data_cqe
+constexpr Field sctr_data_cqe{0x215, 1};                    // cmd_hca_cap.sctr_data_cqe
 constexpr Field cq_resize{0x221, 1};                        // cmd_hca_cap.cq_resize
 constexpr Field cq_moderation{0x222, 1};                    // cmd_hca_cap.cq_moderation
+constexpr Field block_lb_mc{0x228, 1};                      // cmd_hca_cap.block_lb_mc
 constexpr Field imaicl{0x231, 1};                           // cmd_hca_cap.imaicl
 constexpr Field xrc{0x23c, 1};                              // cmd_hca_cap.xrc
 constexpr Field ud{0x23d, 1};                               // cmd_hca_cap.ud
@@ -210,6 +211,7 @@ constexpr Field state{0x0, 4};                 // qpc.state
 constexpr Field service{0x8, 8};               // qpc.st
 constexpr Field migration_state{0x13, 2};      // qpc.pm_state
 constexpr Field has_signatures{0x20, 1};       // qpc.wq_signature
+constexpr Field blocks_own_multicast{0x21, 1}; // qpc.block_lb_mc
 constexpr Field pd{0x28, 24};                  // qpc.pd
 constexpr Field mtu{0x40, 3};                  // qpc.mtu
 constexpr Field log_receive_entries{0x49, 4};  // qpc.log_rq_size

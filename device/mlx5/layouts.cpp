@@ -254,6 +254,7 @@ Result<CreateQp> decode_create_qp(Bits command, Polling polling, const Limits& l
   }
   QpSpec spec{.type = *type,
               .uses_srq = receives == Receives::shared,
+              .blocks_own_multicast = qp.has(field::qp::blocks_own_multicast),
               .pd = qp.get<PdHandle>(field::qp::pd),
               .send_cq = cq_named(qp.get(field::qp::send_cq)),
               .receive_cq = cq_named(qp.get(field::qp::receive_cq)),

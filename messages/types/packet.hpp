@@ -23,6 +23,7 @@ struct Packet {
   bool last = true;
   bool wants_ack = false;
   bool unreliable = false;    // a request of a UC QP
+  bool xrc = false;           // a request or response of an XRC connection
   std::uint8_t syndrome = 0;  // of a response
   QpNumber destination{};
   std::uint32_t psn = 0;

@@ -17,6 +17,7 @@ struct QpSpec {
   bool uses_srq = false;
   std::uint8_t short_message = 0;  // one of at most this many bytes comes inside its completion
   std::uint8_t short_fetch = 0;    // the same for what a signalled read or atomic brings back
+  bool blocks_own_multicast = false;
   ContextHandle context{};
   PdHandle pd{};
   CqHandle send_cq{};

@@ -14,6 +14,7 @@ bool IncomingMessage::continues_with(const ReceivedPacket& packet) const {
   if (!message_) return packet.first;
   const Operation& begun = message_->operation;
   if (packet.first || is_write(packet.operation.opcode) != is_write(begun.opcode)) return false;
+  if (packet.operation.xrc_srq != begun.xrc_srq) return false;
   const std::uint64_t total = message_->received + packet.payload.size();
   if (!is_write(begun.opcode)) return total <= max_message_size;
   return packet.last ? total == begun.length : total < begun.length;

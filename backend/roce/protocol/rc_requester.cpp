@@ -62,6 +62,7 @@ bool RcRequester::transmit_next(const SendRequest& send, TimePoint now) {
   if (!sink_.has_room()) return false;
 
   Packet packet{.wants_ack = true,
+                .xrc = qp_.spec().type == QpType::xrc_send,
                 .destination = attributes.peer,
                 .psn = static_cast<std::uint32_t>(next_ & mask_24_bits),
                 .operation = operation};

@@ -40,6 +40,10 @@ Intake RcResponder::accept_next(const ReceivedPacket& packet) {
     refuse(refuse_invalid_request(qp_, packet.operation, objection), packet.psn);
     return Intake::done;
   }
+  if (packet.xrc && !qp_.choose_srq(SrqHandle{packet.operation.xrc_srq})) {
+    refuse(refuse_invalid_request(qp_, packet.operation, Objection::bad_xrc_srq), packet.psn);
+    return Intake::done;
+  }
   if (consumes_receive(opcode)) {
     const ReceiveSupply supply = claim_receive(qp_);
     if (supply == ReceiveSupply::asked) return Intake::later;
@@ -178,6 +182,7 @@ void RcResponder::answer_next(Fetch& fetch) {
       .kind = is_read ? PacketKind::read_response : PacketKind::atomic_response,
       .first = fetch.next == fetch.begin,
       .last = fetch.next + size == fetch.end,
+      .xrc = qp_.spec().type == QpType::xrc_receive,
       .syndrome = syndrome::ack,
       .destination = attributes.peer,
       .psn = (fetch.psn + fetch.next / bytes_of(attributes.path_mtu)) & mask_24_bits,
@@ -192,6 +197,7 @@ void RcResponder::answer_next(Fetch& fetch) {
 void RcResponder::acknowledge(std::uint8_t syndrome, std::uint32_t psn) {
   sink_.send(qp_.attributes().path,
              {.kind = PacketKind::acknowledge,
+              .xrc = qp_.spec().type == QpType::xrc_receive,
               .syndrome = syndrome,
               .destination = qp_.attributes().peer,
               .psn = psn & mask_24_bits,

@@ -70,12 +70,13 @@ void write_transport_headers(std::byte* at, const WireOpcode& wire, const Packet
                              std::size_t padding) {
   const Operation& operation = packet.operation;
   const bool solicited = operation.solicited && wire.last && consumes_receive(wire.opcode);
-  at = store_big<1>(at, wire.code | (packet.unreliable ? uc_bit : 0));
+  at = store_big<1>(at, wire.code | (packet.unreliable ? uc_bit : 0) | (packet.xrc ? xrc_bits : 0));
   at = store_big<1>(at, (solicited ? solicited_bit : 0) | migrated_bit | padding << 4);
   at = store_big<2>(at, default_pkey);
   at = store_big<4>(at, raw(packet.destination) & mask_24_bits);
   at = store_big<1>(at, packet.wants_ack ? wants_ack_bit : 0);
   at = store_big<3>(at, packet.psn);
+  if (has_xrc_header(packet)) at = store_big<4>(at, operation.xrc_srq + first_srq_number);
   if (wire.has_datagram_header()) {
     at = store_big<4>(at, packet.qkey);
     at = store_big<4>(at, raw(packet.source));
@@ -104,13 +105,15 @@ bool FrameBatch::add(const Flow& flow, const Packet& packet, const Payload& payl
                      bool may_join) {
   const WireOpcode& wire = *find_opcode(packet);
   const std::size_t padding = -payload.length & 3;
-  const std::size_t size = wire.headers_size() + payload.length + padding + icrc_size;
+  const std::size_t headers_size =
+      wire.headers_size() + (has_xrc_header(packet) ? xrc_header_size : 0);
+  const std::size_t size = headers_size + payload.length + padding + icrc_size;
   if (!may_join || !joins_train(flow, size)) {
     if (frames_.size() == most_frames || body_bytes_ >= full_batch_bytes) return false;
     begin_frame(flow, size);
   }
   Frame& frame = frames_.back();
-  const std::span<std::byte> headers = append_own(wire.headers_size());
+  const std::span<std::byte> headers = append_own(headers_size);
   write_transport_headers(headers.data(), wire, packet, padding);
   Icrc icrc(frame.network, frame.packets++, size, headers);
   frame.body_size += size;

@@ -90,6 +90,10 @@ std::optional<Envelope> open_envelope(Bytes frame) {
 
 void read_extended_headers(const WireOpcode& wire, FieldReader fields, Packet& packet) {
   Operation& operation = packet.operation;
+  if (has_xrc_header(packet)) {
+    const std::uint32_t handle = (fields.take<std::uint32_t>() & mask_24_bits) - first_srq_number;
+    operation.xrc_srq = std::min<std::uint32_t>(handle, UINT16_MAX);  // which no SRQ has
+  }
   if (wire.has_datagram_header()) {
     packet.qkey = fields.take<std::uint32_t>();
     packet.source = QpNumber{fields.take<std::uint32_t>() & mask_24_bits};
@@ -131,15 +135,19 @@ bool parse_packet(const Envelope& envelope, std::size_t place, Bytes bytes,
   FieldReader fields(bytes.data());
   const auto code = fields.take<std::uint8_t>();
   packet.unreliable = is_unreliable_connected(code);
-  const WireOpcode* wire = find_opcode(packet.unreliable ? code - uc_bit : code);
-  if (wire == nullptr && is_reliable_connected(code)) wire = &unknown_request;
+  packet.xrc = is_xrc(code);
+  const std::uint8_t as_in_rc = code - (packet.unreliable ? uc_bit : packet.xrc ? xrc_bits : 0);
+  const WireOpcode* wire = find_opcode(as_in_rc);
+  if (wire == nullptr && is_reliable_connected(as_in_rc)) wire = &unknown_request;
   const auto flags = fields.take<std::uint8_t>();
   const std::size_t padding = flags >> 4 & 3;
   const unsigned version = flags & 0xf;
   // A limited member of the default partition may talk to a full one.
   const bool in_partition = (fields.take<std::uint16_t>() | 0x8000) == default_pkey;
   if (wire == nullptr || version != 0 || !in_partition) return false;
-  const std::size_t headers_size = wire->headers_size();
+  packet.kind = wire->kind;
+  const std::size_t headers_size =
+      wire->headers_size() + (has_xrc_header(packet) ? xrc_header_size : 0);
   if (bytes.size() < headers_size + padding + icrc_size) return false;
 
   const Bytes padded = bytes.subspan(headers_size, bytes.size() - headers_size - icrc_size);
@@ -147,7 +155,6 @@ bool parse_packet(const Envelope& envelope, std::size_t place, Bytes bytes,
   icrc.add(padded);
   if (!std::equal(bytes.end() - icrc_size, bytes.end(), icrc.bytes().begin())) return false;
 
-  packet.kind = wire->kind;
   packet.first = wire->first;
   packet.last = wire->last;
   packet.destination = QpNumber{fields.take<std::uint32_t>() & mask_24_bits};

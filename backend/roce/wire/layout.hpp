@@ -23,9 +23,11 @@ inline constexpr std::size_t udp_size = 8;
 inline constexpr std::size_t bth_size = 12;
 inline constexpr std::size_t icrc_size = 4;
 inline constexpr std::size_t largest_payload = 4096;
+inline constexpr std::size_t xrc_header_size = 4;
 /// An atomic request's.
-inline constexpr std::size_t largest_transport_headers = bth_size + 28;
-/// What an IP packet needs beside a full payload: at most that of a write with an immediate.
+inline constexpr std::size_t largest_transport_headers = bth_size + xrc_header_size + 28;
+/// What an IP packet needs beside a full payload: at most that of a write with an immediate. An
+/// mlx5 guest's driver itself leaves room for the XRC header.
 inline constexpr std::size_t largest_overhead = ipv6_size + udp_size + bth_size + 20 + icrc_size;
 /// The most packets that the kernel joins under one set of Ethernet, IP and UDP headers.
 inline constexpr std::size_t most_segments = 128;
@@ -102,6 +104,15 @@ constexpr bool is_reliable_connected(std::uint8_t code) { return code >> 5 == 0;
 /// UC has RC's sends and writes, with this bit set.
 inline constexpr std::uint8_t uc_bit = 0x20;
 constexpr bool is_unreliable_connected(std::uint8_t code) { return code >= uc_bit && code <= 0x2b; }
+
+/// XRC has all of RC's opcodes, with these bits set. Each request names its SRQ after the BTH.
+inline constexpr std::uint8_t xrc_bits = 0xa0;
+constexpr bool is_xrc(std::uint8_t code) { return (code & 0xe0) == xrc_bits; }
+constexpr bool has_xrc_header(const Packet& packet) {
+  return packet.xrc && packet.kind == PacketKind::request;
+}
+/// Programs know an SRQ by its handle plus one.
+inline constexpr std::uint32_t first_srq_number = 1;
 
 /// Null for an opcode that is reserved, or of a service that the device lacks.
 constexpr const WireOpcode* find_opcode(std::uint8_t code) {

@@ -54,6 +54,29 @@ TEST_CASE("each opcode's fields come back as they were written") {
   }
 }
 
+TEST_CASE("an XRC packet is RC's, but for its opcode and the SRQ that a request names") {
+  const Flow flow = flow_between(0, 1);
+  for (const WireOpcode& wire : wire_opcodes) {
+    if (wire.kind == PacketKind::datagram) continue;
+    CAPTURE(int{wire.code});
+    auto [sent, size] = example_of(wire, 256);
+    const Frame plain = frame_of(flow, sent, Frame(size));
+    Frame expected(transport_of(flow, plain).begin(), transport_of(flow, plain).end());
+    expected[0] |= std::byte{0xa0};
+    if (wire.kind == PacketKind::request) {
+      expected.insert(expected.begin() + bth_size, {{}, {}, std::byte{0x12}, std::byte{0x35}});
+    }
+    sent.xrc = true;
+    sent.operation.xrc_srq = 0x1234;
+    const Frame frame = frame_of(flow, sent, Frame(size));
+    CHECK(frame == frame_around(flow, expected));
+
+    std::vector<ReceivedPacket> packets;
+    REQUIRE(parse_frame(frame, 0, packets) == 0);
+    CHECK(frame_of(flow, packets.at(0), Frame(packets.at(0).payload.size())) == frame);
+  }
+}
+
 TEST_CASE("a frame carries its traffic class, but for the two ECN bits") {
   Flow flow = flow_between(0, 1, GENERATE(true, false));
   const auto [asked, sent] = GENERATE(table<int, int>({{106, 104}, {1, 0}, {255, 252}, {96, 96}}));
@@ -98,10 +121,12 @@ TEST_CASE("a bare header is a packet only for the opcodes that need nothing more
   CHECK(taken == std::vector{0x02, 0x04, 0x08, 0x22, 0x24, 0x28});
 }
 
-TEST_CASE("an unknown opcode is passed on to be refused only if it is RC's and its ICRC is right") {
+TEST_CASE(
+    "an unknown opcode is passed on to be refused only if it is reliable and its ICRC is right") {
   std::vector<int> passed;
   for (int code = 0; code < 256; ++code) {
     if (find_opcode(code) != nullptr || (code >= 0x20 && code <= 0x2b)) continue;  // or UC has it
+    if (is_xrc(code) && find_opcode(code - xrc_bits) != nullptr) continue;
     std::array<std::byte, bth_size + 16> transport{};
     store_big<4>(transport.data(), static_cast<std::uint32_t>(code) << 24 | default_pkey);
     Frame frame = frame_around(flow_between(0, 1), transport);
@@ -112,7 +137,8 @@ TEST_CASE("an unknown opcode is passed on to be refused only if it is RC's and i
     frame.back() ^= std::byte{1};
     CHECK(parse_frame(frame, 0, packets) == 1);
   }
-  CHECK(passed == std::vector{0x15, 0x18, 0x19, 0x1a, 0x1b, 0x1c, 0x1d, 0x1e, 0x1f});
+  CHECK(passed == std::vector{0x15, 0x18, 0x19, 0x1a, 0x1b, 0x1c, 0x1d, 0x1e, 0x1f, 0xb5, 0xb8,
+                              0xb9, 0xba, 0xbb, 0xbc, 0xbd, 0xbe, 0xbf});
 }
 
 TEST_CASE("foreign partitions, versions and sources are refused") {

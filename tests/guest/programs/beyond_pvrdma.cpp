@@ -71,6 +71,28 @@ void region_is_registered_again() {
   expect(is_filled(second.bytes(), 1) && is_zero(first.bytes()), "the bytes in its new pages");
 }
 
+void qp_may_block_its_own_multicast() {
+  const Device device;
+  if (device.limits.max_mcast_grp == 0) return;  // on `roce`
+  const Memory memory(device.pd.get(), 4096);
+  const ibv_gid group{.raw = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 239, 1, 2, 3}};
+  Endpoint plain(device, {.type = IBV_QPT_UD});
+  Endpoint blocking(device, {.type = IBV_QPT_UD, .flags = IBV_QP_CREATE_BLOCK_SELF_MCAST_LB});
+  for (Endpoint* end : {&plain, &blocking}) {
+    end->qp.connect({group, 0xff'ffff});
+    succeed(ibv_attach_mcast(end->qp.get(), &group, 0), "ibv_attach_mcast");
+    for (int count = 0; count < 2; ++count) end->qp.post_receive(1, {memory.sge(0, 100)});
+  }
+  for (Endpoint* end : {&blocking, &plain}) {
+    end->qp.post({});
+    end->sends.next(IBV_WC_SUCCESS);
+    expect_equal(plain.receives.next(IBV_WC_SUCCESS).src_qp, end->qp.address().number, "src_qp");
+  }
+  expect_equal(blocking.receives.next(IBV_WC_SUCCESS).src_qp, plain.qp.address().number,
+               "the sender that the blocking QP hears first");
+  for (Endpoint* end : {&plain, &blocking}) ibv_detach_mcast(end->qp.get(), &group, 0);
+}
+
 void what_is_not_offered_is_refused() {
   const Device device;
   const Cq cq(device);
@@ -100,6 +122,7 @@ void beyond_pvrdma(const Arguments& /*arguments*/) {
              {"unsignalled sends fill their queue", unsignalled_sends_fill_their_queue},
              {"a short message lands when it is polled", short_message_lands_when_polled},
              {"a region is registered again", region_is_registered_again},
+             {"a QP may block its own multicast", qp_may_block_its_own_multicast},
              {"what is not offered is refused", what_is_not_offered_is_refused}});
 }
 

@@ -15,12 +15,16 @@ ibv_recv_wr receive_request(std::uint64_t id, Sges& sges) {
 
 Qp::Qp(const Device& device, const Cq& sends, const Cq& receives, const QpShape& shape)
     : device_(&device) {
-  ibv_qp_init_attr attributes{.send_cq = sends.get(),
-                              .recv_cq = receives.get(),
-                              .srq = shape.srq,
-                              .cap = {shape.depth, shape.depth, shape.sges, shape.sges, 0},
-                              .qp_type = shape.type};
-  qp_.reset(created(ibv_create_qp(device.pd.get(), &attributes), "ibv_create_qp"));
+  const std::uint32_t extras = shape.flags != 0 ? IBV_QP_INIT_ATTR_CREATE_FLAGS : 0;
+  ibv_qp_init_attr_ex attributes{.send_cq = sends.get(),
+                                 .recv_cq = receives.get(),
+                                 .srq = shape.srq,
+                                 .cap = {shape.depth, shape.depth, shape.sges, shape.sges, 0},
+                                 .qp_type = shape.type,
+                                 .comp_mask = IBV_QP_INIT_ATTR_PD | extras,
+                                 .pd = device.pd.get(),
+                                 .create_flags = shape.flags};
+  qp_.reset(created(ibv_create_qp_ex(device.context.get(), &attributes), "ibv_create_qp"));
 }
 
 ibv_qp_state Qp::state() const {

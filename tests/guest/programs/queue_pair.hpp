@@ -17,6 +17,7 @@ struct QpShape {
   std::uint32_t depth = 64;
   std::uint32_t sges = 4;
   ibv_srq* srq = nullptr;
+  std::uint32_t flags = 0;  // of ibv_create_qp_ex
 };
 
 /// The defaults outlast any stall of an emulated guest.

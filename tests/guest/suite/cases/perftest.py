@@ -62,9 +62,8 @@ CASES = [
     _case("ib_write_bw -I 236", [236], 1000, models=MLX5),
     _case("ib_write_bw -c UC", [8192], 50, models=MLX5),
     _case("ib_send_lat -c UC", [64], 100, models=MLX5),
-]
-
-ONLY_LOCAL = [
-    _case(f"ib_{operation}_bw -c XRC -q 4", [4096], 200, models=MLX5)
-    for operation in ("send", "write", "read")
+    *(
+        _case(f"ib_{operation}_bw -c XRC -q 4", [4096], 200, models=MLX5)
+        for operation in ("send", "write", "read")
+    ),
 ]

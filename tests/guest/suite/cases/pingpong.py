@@ -89,6 +89,5 @@ CASES = [
     _case("ibv_rc_pingpong-inline", "ibv_rc_pingpong -e", 32, 200, MLX5),
     _case("ibv_rc_pingpong-wr-timestamps", "ibv_rc_pingpong -e -N -t", 4096, 200, MLX5),
     _case("ibv_uc_pingpong", "ibv_uc_pingpong -c", 4096, 200, MLX5),
+    Case("ibv_xsrq_pingpong", _xrc, is_quick=True, models=MLX5),
 ]
-
-ONLY_LOCAL = [Case("ibv_xsrq_pingpong", _xrc, is_quick=True, models=MLX5)]

@@ -35,7 +35,6 @@ ON_PVRDMA = {
 ON_MLX5 = {
     "no raw packet QPs": r"(_raw_\w+|_flow_traffic|test_rss_traffic) ERROR",
     "no steering rules": r"^test_mlx5_(dr|flow)\.\S+ ERROR",
-    "a QP cannot block its own multicast": r"test_create_ud_qp_ex_\w+ skipped",
     "no DC": r"test_odp_dc_traffic ERROR",
 }
 EXPLAINED = {"pvrdma": ON_PVRDMA, "mlx5": ON_MLX5}
