@@ -35,7 +35,8 @@ WatchedTransport::~WatchedTransport() {
 
 void WatchedTransport::rung() {
   rung_at_ = self().now();
-  program_.note_alive(rung_at_);
+  // A QP also looks at its ring as it moves to the error state, which is part of a teardown.
+  if (attributes().state != QpState::error) program_.note_alive(rung_at_);
 }
 
 void WatchedTransport::failed(const Failure& failure) {
@@ -179,7 +180,8 @@ void WatchedTransport::fail_send(Fault fault) {
   report_done();
   if (watched_.front().fetches) device_.writes.add(watched_.front().footprint);
   parts_.pop_front();
-  if (ends_request_.take_front()) --released_;
+  ends_request_.pop_front();
+  if (released_ > 0) --released_;  // of a write in two parts, perhaps only the end had gone
   watched_.pop_front();
   qp_.fail_send(fault);
 }

@@ -50,7 +50,10 @@ void Qp::show_progress() {
 void Qp::on(Doorbell&& doorbell) {
   // In RESET the guest may be zeroing the rings' indices.
   if (attributes_.state == QpState::reset || attributes_.suspended) return;
-  if (doorbell.send) refresh(sends_.ring());
+  if (doorbell.send) {
+    if (shared_->sanitizer) shared_->sanitizer->qp_rung(spec_.number);
+    refresh(sends_.ring());
+  }
   if (!doorbell.receive) return;
   if (WorkSource* ring = receives_.ring()) refresh(*ring);
   if (attributes_.state != QpState::error) transport_->receives_posted();
@@ -58,7 +61,7 @@ void Qp::on(Doorbell&& doorbell) {
 
 void Qp::on(AwaitDoorbell&& awaited) {
   // For the sanitizer, the doorbell itself came before this, and so the sends have been seen.
-  if (shared_->sanitizer) return shared_->sanitizer->qp_rung(spec_.number);
+  if (shared_->sanitizer) return;
   on(Doorbell{.receive = true});
   transport_->await_receives(awaited.fence);
 }

@@ -1,0 +1,8 @@
+add_library(verbena_sanitizer_cases OBJECT findings_test.cpp provoke_test.cpp)
+target_link_libraries(verbena_sanitizer_cases PUBLIC verbena_fixture)
+target_precompile_headers(verbena_sanitizer_cases REUSE_FROM verbena_test_precompiled)
+
+verbena_test(sanitizer LINKS verbena_sanitizer_cases verbena_local_site)
+verbena_test(sanitizer_roce LINKS verbena_sanitizer_cases verbena_roce_site verbena_roce_support)
+verbena_test_on_mlx5(sanitizer_mlx5 test_sanitizer VERBENA_TEST_WORKERS=2)
+verbena_test_on_mlx5(sanitizer_roce_mlx5 test_sanitizer_roce)
