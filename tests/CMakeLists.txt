@@ -86,4 +86,5 @@ add_test(NAME bench_run COMMAND verbena bench
   --tests latency,bandwidth,active-qps,idle-qps,rest,round-trip,attached
   --sizes 8,65537 --layouts contiguous,scattered --qps 200 --rounds 1 --seconds 0.002 --json)
 add_subdirectory(inspect)
+add_subdirectory(control)
 add_subdirectory(sanitizer)

@@ -20,11 +20,12 @@ verbena_test(roce
 set_source_files_properties(roce/wire_test.cpp PROPERTIES
   COMPILE_DEFINITIONS VERBENA_CAPTURE_JUDGE="${CMAKE_CURRENT_SOURCE_DIR}/roce/judge_capture")
 
-add_library(verbena_fault_cases OBJECT faults_test.cpp)
+add_library(verbena_fault_cases OBJECT faults_test.cpp live_faults_test.cpp)
 target_link_libraries(verbena_fault_cases PUBLIC verbena_fixture verbena_backend)
 target_precompile_headers(verbena_fault_cases REUSE_FROM verbena_test_precompiled)
 verbena_test(faults SOURCES faulty_transport_test.cpp
   LINKS verbena_fault_cases verbena_local_site verbena_roce_support)
+verbena_test_on_mlx5(faults_mlx5 test_faults VERBENA_TEST_WORKERS=2)
 verbena_test(faults_roce LINKS verbena_fault_cases verbena_roce_site verbena_roce_support)
 add_subdirectory(verbs)
 

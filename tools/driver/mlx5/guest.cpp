@@ -11,6 +11,7 @@ constexpr unsigned key_index_shift = 8;
 /// Offsets in an entry of an EQ.
 namespace in_eqe {
 constexpr std::size_t type = 1;
+constexpr std::size_t subtype = 3;
 constexpr std::size_t failed_cq = 32;
 constexpr std::size_t queue = 56;
 constexpr std::size_t owner = 63;
@@ -21,6 +22,7 @@ const std::map<std::uint8_t, AsyncEvent> event_types{
     {0x03, AsyncEvent::sq_drained},
     {0x04, AsyncEvent::cq_error},
     {0x05, AsyncEvent::qp_fatal},
+    {0x09, AsyncEvent::port_error},
     {0x10, AsyncEvent::qp_request_error},
     {0x11, AsyncEvent::qp_access_error},
     {0x12, AsyncEvent::srq_error},
@@ -125,7 +127,10 @@ std::vector<Event> Mlx5Guest::take_events() {
   const std::lock_guard lock(interrupt_mutex_);
   std::vector<Event> events;
   for (const Eqe& entry : drain(others_)) {
-    const AsyncEvent type = event_types.at(raw(entry[in_eqe::type]));
+    constexpr std::byte port_is_active{4};
+    AsyncEvent type = event_types.at(raw(entry[in_eqe::type]));
+    if (type == AsyncEvent::port_error && entry[in_eqe::subtype] == port_is_active)
+      type = AsyncEvent::port_active;
     const std::size_t place = type == AsyncEvent::cq_error ? in_eqe::failed_cq : in_eqe::queue;
     events.push_back({type, static_cast<std::uint32_t>(load_big<3>(&entry[place + 1]))});
   }
