@@ -1,6 +1,7 @@
 # Runs inside the guests, on the stock libraries alone.
 add_executable(guest_verbs
   programs/beyond_pvrdma.cpp
+  programs/bugs.cpp
   programs/cm_cycles.cpp
   programs/device.cpp
   programs/differential.cpp

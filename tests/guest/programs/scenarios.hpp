@@ -19,6 +19,7 @@ void sizes(const Arguments& arguments);
 void many_qps(const Arguments& arguments);
 void stream(const Arguments& arguments);
 void cm_cycles(const Arguments& arguments);
+void until_killed(const Arguments& arguments);
 
 // Within one process.
 void faults(const Arguments& arguments);
@@ -32,5 +33,9 @@ void limits(const Arguments& arguments);
 void srq_limits(const Arguments& arguments);
 void large_region(const Arguments& arguments);
 void differential(const Arguments& arguments);
+
+// These take the name of a sanitizer's finding in the place of a server.
+void buggy(const Arguments& arguments);
+void corrected(const Arguments& arguments);
 
 }  // namespace verbena::guest
