@@ -21,6 +21,9 @@ void Qp::explain_send(const SendRequest& send, Fault fault, const HeldSend* held
     failure.peer = is_datagram(spec_.type)
                        ? name_of_peer(send.target.qp, send.target.path.destination)
                        : name_of_peer(attributes_.peer, attributes_.path.destination);
+    if (fault == Fault::peer_silent && !reaches(attributes_.path.destination)) {
+      failure.peer += link_up() ? " behind a partition" : " while this device's link is down";
+    }
   }
   record(std::move(failure));
 }

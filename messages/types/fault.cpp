@@ -57,7 +57,8 @@ FaultMeaning meaning_of(Fault fault) {
     case cq_failed: return {Status::fatal, "its CQ is full or broken"};
     case srq_failed: return {Status::fatal, "its SRQ is broken"};
     case internal: return {Status::fatal, "the device failed; the host's log has the cause"};
-    case injected: return {Status::general, "the device's fault settings asked for this failure"};
+    case injected:
+      return {Status::general, "the device was told to fail it, by a fault key or action"};
     case nic_failed: return {Status::fatal, "the host's RDMA device failed the request or the QP"};
     case mad_not_sent:
       return {Status::general, "the MAD multiplexer is away, or could not send it"};

@@ -24,7 +24,7 @@ void expect_card_event(const Side& side, AsyncEvent type) {
   }));
 }
 
-/// It retries every 17 ms without end.
+/// It retries without end.
 constexpr Link tireless{.timeout = 0};
 
 /// Each side's write waits until `mend`, and then arrives.
@@ -189,7 +189,7 @@ TEST_CASE("fail-next refuses that many commands of that kind, and no other") {
 }
 
 TEST_CASE("set turns faults on for a QP that is at work, and off again") {
-  Connected pair;
+  Connected pair({.settings = {{"sanitize", GENERATE("off", "on")}}});
   // This send is with the transport, which retries it, when the faults begin.
   pair.a.post(send_wr(1, {pair.a.sge(0, 8)}));
   pair.a.expect_count(&verbena_stats::rnr_retries, 1);

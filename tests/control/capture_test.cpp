@@ -172,6 +172,25 @@ TEST_CASE("a capture shows each try that found no receive, or no peer") {
              ",10.0.0.9,6,"});
 }
 
+TEST_CASE("unreliable packets are captured, and get no answer", "[both-models]") {
+  Datagrams pair;
+  Capture capture;
+  pair.a.post(pair.to_b(send_wr(1, {pair.a.sge(0, 9)})));
+  pair.a.expect(1);
+  Rows wanted{"100,0,0x0000000011223344"};
+  if (!is_pvrdma()) {
+    const auto from = must(pair.a.process.create_qp({QpType::uc}));
+    const auto to = must(pair.b.process.create_qp({QpType::uc}));
+    must(connect(*from, *to));
+    REQUIRE(from->post(write_wr(2, {pair.a.sge(0, 1500)}, pair.b.mr->remote())));
+    pair.a.expect(2);
+    wanted.insert(wanted.end(), {"38,0,", "40,0,"});
+  }
+  capture.finish();
+  CHECK(capture.fields({"infiniband.bth.opcode", "infiniband.bth.a", "infiniband.deth.q_key"}) ==
+        wanted);
+}
+
 TEST_CASE("tshark reads a captured MAD as the connection manager's") {
   Pair pair({.privilege = Privilege::kernel, .cq_entries = 1024});
   Side& a = pair.a;

@@ -54,6 +54,7 @@ TEST_CASE_METHOD(Served, "the commands work within the daemon's sandbox") {
   daemon.log.next_with("a: fault: partition b");
   REQUIRE(a.qp->post(driver::send_wr(1)));
   CHECK(must(a.process.cq->wait()).status == raw(Status::retries_exceeded));
+  daemon.log.next_with("behind a partition");
   capture.signal(SIGINT);
   CHECK_THAT(capture.output.all(), Catch::Contains("!hello!!"));
   CHECK_THAT(capture.log.all(), Catch::Contains("2 packets captured, 0 lost"));
