@@ -41,7 +41,6 @@ struct DeviceState {
   SanitizerSettings settings;
   Keys keys;
   std::shared_ptr<const DeviceTables> tables;
-  Charge charge;
   Ledger ledger;
   DeviceWrites writes;
   std::deque<GoneKey> gone_keys;  // oldest first

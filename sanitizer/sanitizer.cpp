@@ -25,11 +25,14 @@ WatchedTransport* find_qp(const DeviceState& state, QpNumber number) {
 Result<std::shared_ptr<Sanitizer>> Sanitizer::create(Parts parts,
                                                      std::shared_ptr<DeviceTables> tables,
                                                      const ActorContext& device) {
-  auto charge = tables->budget.charge(Ledger::footprint + DeviceWrites::footprint +
-                                      DeviceState::most_gone_keys * sizeof(GoneKey));
-  VERBENA_TRY(charge);
-  auto state = std::make_unique<DeviceState>(
-      DeviceState{parts.settings, parts.keys, tables, std::move(*charge), Ledger(parts)});
+  // It is set aside from the limit, so that a guest which holds nothing is charged nothing.
+  constexpr std::uint64_t fixed_bytes =
+      Ledger::footprint + DeviceWrites::footprint + DeviceState::most_gone_keys * sizeof(GoneKey);
+  const std::uint64_t limit = tables->limits.max_host_memory;
+  if (limit < fixed_bytes) return failure("max-host-memory leaves no room for the sanitizer");
+  tables->budget = MemoryBudget(limit - fixed_bytes);
+  auto state =
+      std::make_unique<DeviceState>(DeviceState{parts.settings, parts.keys, tables, Ledger(parts)});
   // Only the device's actors change keys, and each of them keeps the sanitizer alive.
   tables->keys.tell_of_ends([&state = *state, &device](const Registration& region, KeyEnd how) {
     remember(state, region, how, device.now());
