@@ -50,6 +50,18 @@ TEST_CASE_METHOD(TwoPorts, "attached guests exchange messages, events and counts
   CHECK(verbena_bar_size(a.device.get(), VERBENA_BAR_DOORBELLS) == 4 << 20);
 }
 
+TEST_CASE("a finding is an event, and has no key") {
+  const Scratch folder;
+  Verbena daemon(folder, {"serve", "--socket", "a", "--sanitize", "on"});
+  daemon.next_event("ready");
+  AttachedGuest a(folder / "a", "10.0.0.1");
+  must(driver::connect(*a.qp, driver::address_of(*a.machine->guest), a.qp->number()));
+  REQUIRE(a.qp->post(driver::send_wr(1, {a.mr->sge(page_size, 1)})));
+  CHECK_THAT(daemon.next_event("finding", "a"),
+             Catch::Contains(R"("name":"out-of-bounds","level":"error","qp":2)") &&
+                 !Catch::Contains("lkey"));
+}
+
 TEST_CASE("with doorbells=poll, an attached guest rings through the daemon's pages") {
   const Scratch folder;
   Verbena daemon(folder, {"serve", "--socket", "a", "--socket", "b", "--doorbells", "poll"});

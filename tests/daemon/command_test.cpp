@@ -74,6 +74,14 @@ TEST_CASE("a path stays text in QEMU's arguments and in libvirt's XML") {
                                      Catch::Contains("<name>it&apos;s \"&lt;a&gt;&amp;</name>"));
 }
 
+TEST_CASE("the recipe of an mlx5 device has posted writes unless it is sanitized") {
+  const Scratch folder;
+  const std::string mode = GENERATE("off", "on");
+  const std::string printed = output_of(
+      folder, {"serve", "--socket", "a", "--model", "mlx5", "--sanitize", mode, "--print", "qemu"});
+  CHECK((printed.find(R"("x-no-posted-writes":true)") != std::string::npos) == (mode == "on"));
+}
+
 TEST_CASE("a device on a real network is printed with a tap, and with its own MAC address") {
   const Scratch folder;
   const std::string printed =

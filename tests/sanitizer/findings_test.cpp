@@ -122,6 +122,17 @@ TEST_CASE_METHOD(HeldBriefly, "stale-key: a key is used after its region has gon
   }
 }
 
+// It takes 5 seconds, so it runs once.
+TEST_CASE_METHOD(HeldBriefly,
+                 "stale-key: a QP that outlasts any teardown shows that its program lives",
+                 "[pvrdma]") {
+  if (!backend_traits().one_runtime) return;
+  const auto region = must(Mr::create(a.pd()));
+  must(region->destroy());
+  b.post(write_wr(1, {b.sge(0, 8)}, region->remote()));
+  found.only("error: stale-key");
+}
+
 TEST_CASE_METHOD(HeldBriefly, "out-of-bounds and no-access name the check that failed") {
   const auto page = must(Mr::create(a.pd()));
   SECTION("a peer's write past the end") {

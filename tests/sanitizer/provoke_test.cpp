@@ -67,6 +67,23 @@ TEST_CASE("provoke: the end of a write can land before its start") {
   CHECK(end_came_first);
 }
 
+TEST_CASE("provoke: a send's completion can come after the peer's reply") {
+  WatchedPair two(provoked(20'000));
+  two.connect();
+  bool reply_came_first = false;
+  for (std::uint32_t round = 0; round < 50 && !reply_came_first; ++round) {
+    two.a.receive(1);
+    two.b.receive(2);
+    two.a.post(send_wr(3));
+    two.b.expect(2);
+    two.b.post(send_wr(4));
+    two.b.expect(4);
+    reply_came_first = must(two.a.cq().wait()).wr_id == 1;
+    two.a.expect(reply_came_first ? 3 : 1);
+  }
+  CHECK(reply_came_first);
+}
+
 TEST_CASE("provoke: a failure comes after the completions before it") {
   WatchedPair two(provoked(200, GENERATE(range(0, 12))));
   two.connect();

@@ -33,6 +33,10 @@ std::uint64_t word_at(const FakeQp& qp, std::size_t offset) {
   return word;
 }
 
+std::uint32_t count_of(const End& end, Counter counter) {
+  return end.qp.counter_sets[0].at(raw(counter));
+}
+
 /// Loses the first packet of this kind and place.
 void lose_once(SimulatedLink& link, PacketKind kind, std::uint32_t place) {
   link.loses = [=, lost = false](const Packet& packet) mutable {
@@ -138,6 +142,9 @@ TEST_CASE("a gap is reported once, and is filled with no wait for a timer") {
           return packet.syndrome == syndrome::out_of_sequence;
         }) == 1);
   CHECK(link.a.requester.window() < roce::SendWindow::initial);
+  CHECK(count_of(link.a, Counter::sequence_naks) == 1);
+  CHECK(count_of(link.b, Counter::out_of_sequence) > 1);
+  CHECK(count_of(link.a, Counter::ack_timeouts) == 0);
 }
 
 TEST_CASE("the window grows to its limit on a clean path") {
@@ -158,6 +165,9 @@ TEST_CASE("an atomic whose answer is lost is carried out once") {
   CHECK(word_at(link.a.qp, 8) == 0);
   CHECK(word_at(link.a.qp, 16) == 1);
   CHECK(word_at(link.b.qp, 0) == 2);
+  CHECK(count_of(link.a, Counter::implied_naks) == 1);
+  CHECK(count_of(link.b, Counter::duplicates) == 2);
+  CHECK(count_of(link.b, Counter::atomics_served) == 2);
 }
 
 TEST_CASE("a read goes on from its first lost packet") {
@@ -216,6 +226,7 @@ TEST_CASE("silence ends in retry-exceeded, after the QP's own timeouts") {
   CHECK(link.a.qp.fault == Fault::peer_silent);
   CHECK(link.now - TimePoint{} == (link.a.qp.settings.retry_count + 1) * 4096ns * (1 << 14));
   if (link.a.qp.settings.retry_count == 0) CHECK(link.a.sent.size() == 1);
+  CHECK(count_of(link.a, Counter::ack_timeouts) == link.a.sent.size());
 }
 
 TEST_CASE("with no timeout a requester waits for ever, and recovers") {
@@ -238,6 +249,8 @@ TEST_CASE("receiver not ready") {
     link.run();
     CHECK(link.a.qp.fault == Fault::peer_has_no_receive);
     CHECK(link.a.qp.counts.rnr_retries == 3);
+    CHECK(count_of(link.a, Counter::rnr_naks) == 3);
+    CHECK(count_of(link.b, Counter::out_of_buffer) == 4);
     CHECK(link.now - TimePoint{} == 3 * 640us + 4 * 40us);
   }
   SECTION("ends when a receive is posted") {
