@@ -13,6 +13,9 @@ NETDEV = "ethernet"
 # QEMU drops the device for good when a reply takes longer than this; its own limit is 5 s.
 REPLY_TIMEOUT_MS = 120_000
 
+# QEMU emulates AMD's virtualisation and not Intel's, so this CPU lets a guest load kvm_amd.
+EMULATED_CPU = "max,la57=off,vendor=AuthenticAMD"
+
 KERNEL_ARGUMENTS = (
     # Warnings and worse reach the console, each with its level. A panic ends QEMU.
     "console=ttyS0 loglevel=5 console_msg_format=syslog panic=-1",
@@ -44,7 +47,7 @@ def qemu_arguments(
     arguments = [
         *("-name", guest.name, "-nodefaults", "-no-user-config", "-no-reboot"),
         *("-display", "none", "-accel", settings.accelerator, "-smp", str(settings.cpus)),
-        *("-cpu", "host" if settings.accelerator == "kvm" else "max,la57=off"),
+        *("-cpu", "host" if settings.accelerator == "kvm" else EMULATED_CPU),
         *("-machine", "q35,memory-backend=ram,sata=off,smbus=off,i8042=off,smm=off"),
         *("-object", f"memory-backend-memfd,id=ram,size={settings.memory_mib}M,share=on"),
         *("-kernel", str(files.kernel.image), "-initrd", str(files.initramfs)),

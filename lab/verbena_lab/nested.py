@@ -57,12 +57,17 @@ class GuestProcess(Process):
         return LabError(f"{self.name} ended with status {self._job.status}\n{said}".rstrip())
 
 
+def nested_accelerator(outer: Site) -> str:
+    """An emulated guest can always run KVM. One under KVM could only if this machine let it."""
+    return "kvm" if outer.settings.accelerator == "tcg" else "tcg"
+
+
 class NestedSite(Site):
     is_nested = True
 
     def __init__(self, outer: Site, guest: Guest, folder: Path, line: SerialLine) -> None:
         """`line` ends at the guest's third serial port."""
-        self.settings = replace(outer.settings, accelerator="tcg")
+        self.settings = replace(outer.settings, accelerator=nested_accelerator(outer))
         self.cleanup = outer.cleanup
         self.boot_files = outer.boot_files
         self.folder = folder

@@ -10,7 +10,7 @@ from ..daemon import Daemon, find_verbena
 from ..errors import LabError
 from ..guest import Guest
 from ..machine import NETDEV, Wiring, shared_folder
-from ..nested import NestedSite
+from ..nested import NestedSite, nested_accelerator
 from ..settings import Identity, Table
 from ..site import Site
 from ..waiting import wait_until
@@ -20,9 +20,6 @@ HOST_TIMEOUT_S = 600
 # What a host needs beside its guest's memory, most of it for QEMU.
 HOST_MEMORY_MIB = 1024
 TAP = "tap0"
-# Emulated twice, vector instructions cost most, and on a busy machine a clock that follows real
-# time leaves the guest no time between its timer interrupts. This one counts instructions.
-SLOW_CPU = ("-cpu", "qemu64", "-icount", "shift=4")
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ def _nest(site: Site, identity: Identity, wiring: Wiring) -> Guest:
     roomy = copy(site)
     roomy.settings = replace(site.settings, memory_mib=site.settings.memory_mib + HOST_MEMORY_MIB)
     host = Guest(roomy, Host(identity.number), wiring, None)
-    _prepare(host, site.folder)
+    _prepare(host, site)
 
     # A socket cannot lie in a shared folder.
     services = NestedSite(site, host, Path("/run"), line)
@@ -62,19 +59,19 @@ def _nest(site: Site, identity: Identity, wiring: Wiring) -> Guest:
     daemon = Daemon(services, f"{host.name}-verbena", {identity.cards[0]: keys})
 
     tap = ["-netdev", f"tap,id={NETDEV},ifname={TAP},script=no,downscript=no"]
-    inner = Wiring([*tap, *SLOW_CPU])
-    return Guest(NestedSite(site, host, site.folder, line), identity, inner, daemon)
+    return Guest(NestedSite(site, host, site.folder, line), identity, Wiring(tap), daemon)
 
 
-def _prepare(host: Guest, folder: Path) -> None:
+def _prepare(host: Guest, site: Site) -> None:
     def poll() -> None:
         host.poll()
 
     wait_until(lambda: host.is_ready, poll, HOST_TIMEOUT_S, f"the boot of {host.name}")
-    path = shlex.quote(str(folder))
+    path = shlex.quote(str(site.folder))
+    kvm = "modprobe kvm_amd; " if nested_accelerator(site) == "kvm" else ""
     job = host.start(
         f"set -e; mkdir -p {path}; mount -t 9p -o trans=virtio,version=9p2000.L lab {path}; "
-        f"lab-free-qp1; lab-steer {TAP}"
+        f"{kvm}lab-free-qp1; lab-steer {TAP}"
     )
     wait_until(lambda: job.is_done, poll, HOST_TIMEOUT_S, f"the network of {host.name}")
     if job.status != 0:
