@@ -13,7 +13,7 @@ from pathlib import Path
 
 from . import host
 from .settings import Identity
-from .site import GUEST_SCRIPTS, Site
+from .site import GUEST_SCRIPTS, LAB_FOLDER, Site
 
 
 def following_host(command: str) -> str:
@@ -51,6 +51,7 @@ def _environment(site: Site, guest: Identity) -> dict[str, str]:
         "LAB_DEVICES": str(len(guest.cards)),
         "LAB_DRIVER": guest.driver,
         "LAB_MODULES": str(site.boot_files.kernel.modules),
+        "LAB_CODE": str(LAB_FOLDER),
         "LAB_DIRECTORY": os.getcwd(),
         "LAB_SHARE": str(settings.share or ""),
         # Open MPI starts its ranks in the other guests through the lab.

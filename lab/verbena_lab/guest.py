@@ -71,14 +71,12 @@ class Guest:
         self._order(f"run {job.id}")
         return job
 
-    def free_port(self) -> tuple[int, Path]:
-        """A serial port for a session, and its socket."""
+    def free_ports(self) -> list[tuple[int, Path]]:
+        """The serial ports that a session could have, each with its socket."""
         if not self._ports:
             raise LabError(f"{self.name} is nested in another guest, and can have no session")
-        for number, path in self._ports.items():
-            if number not in self._port_users or self._port_users[number].is_done:
-                return number, path
-        raise LabError(f"{self.name} has {MAX_SESSIONS} sessions already, which is the most")
+        taken = {number for number, job in self._port_users.items() if not job.is_done}
+        return [(number, path) for number, path in self._ports.items() if number not in taken]
 
     def kill(self, job: Job) -> None:
         """Sends SIGKILL to the job's process group."""

@@ -5,8 +5,7 @@ import socket
 
 from ..errors import LabError
 from ..exchange import following_host
-from ..guest import Guest
-from ..site import LAB_FOLDER
+from ..guest import MAX_SESSIONS, Guest
 from .link import READY
 from .wish import Wish
 
@@ -19,11 +18,13 @@ LOAD_DRIVER = (
 class Session:
     def __init__(self, guest: Guest, wish: Wish) -> None:
         self._guest = guest
-        number, path = guest.free_port()
+        if not (ports := guest.free_ports()):
+            raise LabError(f"{guest.name} has {MAX_SESSIONS} sessions already, which is the most")
+        number, path = ports[0]
         self.stream = socket.socket(socket.AF_UNIX)
         self.stream.connect(str(path))
         words = [*(f"{name}={value}" for name, value in wish.variables.items()), "lab-session"]
-        words += [str(LAB_FOLDER), str(number), wish.window]
+        words += [str(number), wish.window]
         words += ["-c", following_host(wish.command)] if wish.command else []
         self.job = guest.start(
             f"{LOAD_DRIVER}; lab-forget; cd {shlex.quote(wish.directory)} 2>/dev/null;"

@@ -7,6 +7,7 @@ with the session's stream. The session lasts for as long as the caller stays con
 import json
 import os
 import socket
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from .wish import Wish
 SOCKET = "lab.socket"
 # What --attach says of a lab when it lists several.
 DESCRIPTION = "lab.json"
+# A guest frees a port a moment after its session has ended.
+PORT_PATIENCE_S = 5
 
 
 class Call:
@@ -28,6 +31,7 @@ class Call:
         self._line = b""
         self._session: Session | None = None
         self._is_answered = False
+        self._deadline = time.monotonic() + PORT_PATIENCE_S
 
     def poll(self) -> bool:
         """Returns whether the call goes on."""
@@ -58,7 +62,7 @@ class Call:
         if not self._session and self._line.endswith(b"\n"):
             wish = Wish(**json.loads(self._line))
             guest = find_guest(self._guests, wish.guest)
-            if guest.is_ready:
+            if guest.is_ready and (guest.free_ports() or time.monotonic() > self._deadline):
                 self._session = Session(guest, wish)
         if self._session and not self._is_answered and self._session.is_open():
             socket.send_fds(self._connection, [b"\n"], [self._session.stream.fileno()])
