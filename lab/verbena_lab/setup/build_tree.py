@@ -16,7 +16,7 @@ BUILTIN_LISTS = ("modules.builtin", "modules.builtin.modinfo")
 NEEDED = {
     **dict.fromkeys(("X86_64", "BLK_DEV_INITRD", "BINFMT_ELF", "BINFMT_SCRIPT", "MULTIUSER")),
     **dict.fromkeys(("PCI", "PCI_MSI", "SERIAL_8250_CONSOLE", "UNIX98_PTYS", "FUTEX")),
-    **dict.fromkeys(("PROC_FS", "PROC_SYSCTL", "SYSFS", "DEVTMPFS", "TMPFS", "INET")),
+    **dict.fromkeys(("PROC_FS", "SYSCTL", "SYSFS", "DEVTMPFS", "TMPFS", "INET")),
     "IPV6": "ipv6",
     "VIRTIO_PCI": "virtio_pci",
     "NET_9P": "9pnet",
