@@ -15,7 +15,8 @@ add_executable(guest_verbs
   programs/memory.cpp
   programs/queue_pair.cpp
   programs/signals.cpp
-  programs/sizes.cpp)
+  programs/sizes.cpp
+  programs/windows.cpp)
 target_link_libraries(guest_verbs PRIVATE verbena_common ibverbs rdmacm)
 # Emulated CPUs run it, so unlike other test code it is optimised.
 target_compile_options(guest_verbs PRIVATE -O1)

@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
       {"many-qps", many_qps},
       {"stream", stream},
       {"cm-cycles", cm_cycles},
+      {"windows", windows},
       {"faults", faults},
       {"events", events},
       {"draining", draining},

@@ -19,6 +19,7 @@ void sizes(const Arguments& arguments);
 void many_qps(const Arguments& arguments);
 void stream(const Arguments& arguments);
 void cm_cycles(const Arguments& arguments);
+void windows(const Arguments& arguments);
 void until_killed(const Arguments& arguments);
 
 // Within one process.

@@ -71,6 +71,7 @@ CASES = [
     # The mlx5 driver has no move to SQD.
     Case("draining", partial(_alone, name="draining"), is_quick=True, models=PVRDMA),
     Case("beyond-pvrdma", partial(_alone, name="beyond-pvrdma"), True, "CREATE_RQ", models=MLX5),
+    Case("windows", partial(between, name="windows"), is_quick=True, models=MLX5),
     Case("exact-arming", partial(_alone, name="exact-arming"), True, needs_exact_arming=True),
     Case("reconnect", partial(_cycles, count=20), is_quick=True),
     Case("1000-cycles", _flat_memory),

@@ -9,7 +9,7 @@ from verbena_lab.settings import MODELS
 
 from ..case import MLX5, Case
 from ..session import Session, check, find
-from . import connections, perftest, pingpong, storage
+from . import connections, perftest, pingpong, scenarios, storage
 
 # The guest's kernel keeps a pool of CQs once NVMe has asked for one.
 CQ_POOL = ("cqs", "actors")
@@ -50,6 +50,7 @@ def against_rxe(role: str) -> list[Case]:
         "ibv_uc_pingpong": partial(ping, command="ibv_uc_pingpong -c", size=16384, rounds=20),
         "ib_write_bw-c-UC": partial(perf, command="ib_write_bw -c UC", sizes=[65536], rounds=10),
         "ib_send_lat-I": partial(perf, command="ib_send_lat -s 61 -I 64", sizes=[61], rounds=10),
+        "windows": partial(scenarios.between, name="windows"),
     }
     quick = {"ibv_rc_pingpong", "rping-ipv4", "rping-ipv6"} if role == "client" else set()
     return [
