@@ -121,7 +121,8 @@ Result<std::unique_ptr<DeviceHandle>> ActorRuntime::create_device(DeviceSettings
                                                         partition,
                                                         {},
                                                         keys,
-                                                        std::move(*sanitizer)});
+                                                        std::move(*sanitizer),
+                                                        std::make_shared<CommandFaults>()});
   auto handle = std::make_unique<DeviceHandle>(
       settings.name, model, *shared, *executors_[worker],
       std::vector<std::shared_ptr<const void>>{(*backend)->slow_to_close(), *uplink},

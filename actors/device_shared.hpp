@@ -13,6 +13,7 @@
 
 namespace verbena {
 
+class CommandFaults;
 class Sanitizer;
 
 /// All that a device's actors share. They run on one worker, so they need no lock for it.
@@ -28,7 +29,8 @@ struct DeviceShared {
   std::shared_ptr<const Partition> partition;               // the device's
   EndlessRetriers endless_retriers;
   Keys logged_keys = Keys::hidden;
-  std::shared_ptr<Sanitizer> sanitizer;  // null unless `sanitize` is set
+  std::shared_ptr<Sanitizer> sanitizer;           // null unless `sanitize` is set
+  std::shared_ptr<CommandFaults> command_faults;  // the adapter's
 
   /// The kernel's doorbells are always trapped.
   bool is_polled(ContextHandle owner) const {

@@ -77,7 +77,7 @@ class Adapter final : public AdapterShortcut::Handlers, private AdapterPort {
   TypedContext<Interface>& self_;
   DeviceSharedPtr shared_;
   DoorbellRouter router_;
-  CommandFaults command_faults_;
+  CommandFaults& command_faults_ = *shared_->command_faults;
   Fifo<Job> jobs_;
   std::weak_ptr<const void> turn_;
   Turn last_turn_;  // that of `Destroy`

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "device/memory/key_change.hpp"
 #include "device/model/registers.hpp"
 #include "messages/faults.hpp"
 
@@ -19,13 +20,25 @@ class CommandFaults {
       return failure("the device was broken on purpose; reload its driver");
     }
     const std::optional<fault::Command> command = kind_of<Request>();
-    const auto due = command ? failures_due_.find(*command) : failures_due_.end();
-    if (due == failures_due_.end() || due->second == 0) return {};
-    --due->second;
-    return failure("on purpose, by fail-next");
+    if (command && take_failure(*command)) return failure("on purpose, by fail-next");
+    return {};
+  }
+
+  /// For a QP. An mlx5 driver that has a key to spare registers memory with no command, by a
+  /// request of its key loader.
+  bool fails(const KeyChange& change) {
+    return change.reach == KeyReach::all && change.free == false &&
+           take_failure(fault::Command::reg_mr);
   }
 
  private:
+  bool take_failure(fault::Command command) {
+    const auto due = failures_due_.find(command);
+    if (due == failures_due_.end() || due->second == 0) return false;
+    --due->second;
+    return true;
+  }
+
   template <class Request, class... Kinds>
   static constexpr bool is = (std::is_same_v<Request, Kinds> || ...);
 

@@ -100,6 +100,13 @@ TEST_CASE("the key loader fills a key in parts, and moves it to another PD") {
     CHECK(b.memory.bytes[16] == std::byte{});
     return;
   }
+  SECTION("when the next registration is to fail") {
+    REQUIRE(verbena_device_fault(b.card.device(), "fail-next reg-mr") == VERBENA_OK);
+    CHECK(load(last) == Fault::injected);
+    loader.connect({}, 0);
+    CHECK(load(last) == Fault::none);
+    return;
+  }
   SECTION("with a gap") { last.skipped_pages = 4; }
   SECTION("with too few pages") { last.covered.length += page_size; }
   SECTION("with a page outside the guest") { last.pages[1] = 1ULL << 40; }
