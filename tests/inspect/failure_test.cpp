@@ -30,7 +30,7 @@ struct Failing : Inspected {
     CHECK_THAT(line, Contains(fmt::format("remote address {:#x}, from QP {} at 10.0.0.1",
                                           target.address, a.qps[0]->number())));
     must(a.process.cq->wait());
-    const std::string cause = line.substr(line.find("10.0.0.1: ") + 10);
+    std::string cause = line.substr(line.find("10.0.0.1: ") + 10);
     CHECK_THAT(tree("b"), Contains(fmt::format("(rkey {:#x})", target.key)) && Contains(cause));
     CHECK_THAT(tree("a"), Contains("on b, says: " + cause));
     return cause;

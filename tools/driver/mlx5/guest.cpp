@@ -164,7 +164,7 @@ Result<std::uint32_t> Mlx5Guest::create_pd(const Context& context) {
   if (!pd || !context.is_kernel()) return pd;
   Message create = bare_key_command(*pd);
   create.context().set(mlx5::field::key::covers_all, 1);
-  const auto index = make(create);
+  auto index = make(create);
   if (!index) {
     (void)destroy(ObjectKind::pd, *pd);
     return index;
