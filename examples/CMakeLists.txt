@@ -9,3 +9,8 @@ target_link_libraries(two_devices PRIVATE Verbena::verbena)
 
 add_executable(two_devices_static two_devices.c guest.c)
 target_link_libraries(two_devices_static PRIVATE Verbena::static)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_executable(kvm_vmm kvm_vmm/boot.c kvm_vmm/card.c kvm_vmm/console.c kvm_vmm/main.c)
+  target_link_libraries(kvm_vmm PRIVATE Verbena::verbena)
+endif()
