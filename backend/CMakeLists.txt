@@ -16,7 +16,8 @@ verbena_layer(backend
           roce/protocol/uc_connection.cpp
           roce/wire/frame_batch.cpp roce/wire/frame_parser.cpp roce/wire/icrc.cpp
           verbs/address_keeper.cpp verbs/alias.cpp verbs/netdev_address.cpp verbs/mad_transport.cpp
-          verbs/nic_device.cpp verbs/nic_memory.cpp verbs/nic_qp.cpp verbs/nic_queues.cpp
+          verbs/huge_file.cpp verbs/nic_device.cpp verbs/nic_fast_keys.cpp verbs/nic_memory.cpp
+          verbs/nic_qp.cpp verbs/nic_queues.cpp
           verbs/nic_receives.cpp verbs/nic_requester.cpp verbs/nic_responder.cpp
           verbs/nic_srq_feed.cpp verbs/provider.cpp verbs/verbs_backend.cpp
           verbs/verbs_transport.cpp

@@ -52,12 +52,13 @@ std::vector<Needs> needs_of(const std::set<std::string>& features) {
       },
       {"roce", {CAP_NET_RAW, CAP_NET_ADMIN}, {AF_PACKET, AF_NETLINK}, "ioctl sendmmsg recvmmsg"},
       {"ethernet-tap", {CAP_NET_ADMIN}, {}, "ioctl openat"},
-      // libibverbs loads its providers, reads sysfs, and opens device files for writing.
+      // libibverbs loads its providers, reads sysfs, and opens device files for writing. For
+      // some NICs it resolves a peer's address itself, and waits for that with a timer.
       {"verbs",
        {CAP_IPC_LOCK, CAP_NET_ADMIN},
        {AF_NETLINK, AF_INET, AF_INET6},
        "ioctl openat mmap mprotect pread64 getdents64 access faccessat readlink readlinkat "
-       "prlimit64 uname"},
+       "prlimit64 uname timerfd_create timerfd_settime select pselect6"},
   };
   std::erase_if(needs, [&](const Needs& entry) {
     return !entry.feature.empty() && !features.contains(std::string(entry.feature));

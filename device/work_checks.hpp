@@ -58,8 +58,10 @@ struct SendChecks {
     if (!is_local(opcode) && !is_reliable(spec.type)) return false;
     if (opcode == Opcode::read) return true;
     if (is_atomic(opcode)) return tables.limits.atomics;
-    return (is_local(opcode) || opcode == Opcode::send_with_invalidate) &&
-           spec.context == ContextHandle::kernel && tables.limits.fast_registration;
+    if (spec.context != ContextHandle::kernel) return false;
+    // A storage target invalidates its peer's keys, and needs no fast key of its own.
+    return opcode == Opcode::send_with_invalidate ||
+           (is_local(opcode) && tables.limits.fast_registration);
   }
 
   [[gnu::noinline]] Checked<> finish_datagram(SendRequest& send) const {

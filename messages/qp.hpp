@@ -112,6 +112,7 @@ enum class NicQueue : std::uint8_t { send, receive, shared_receive };
 struct NicCompletion {
   NicQueue queue{};
   Status status{};
+  std::uint32_t vendor_error = 0;
   std::uint64_t ticket = 0;  // under which it was posted to the NIC
   Arrival arrival;
   std::optional<ReceiveRequest> shared_receive;

@@ -48,8 +48,11 @@ class Server {
   struct Client {
     Stream stream;
     std::optional<Message> sending;  // answers keep their order, so nothing is read meanwhile
+    std::vector<Message> held;       // MADs; QEMU would take one for the answer to its send
 
-    bool may_ask() const { return !sending && stream.queued() < max_queued_per_client; }
+    bool is_full() const { return stream.queued() + held.size() >= max_queued_per_client; }
+    bool may_ask() const { return !sending && !is_full(); }
+    void deliver(const Message& mad) { sending ? held.push_back(mad) : stream.queue(mad); }
   };
 
   Result<> watch(int operation, int fd, std::uint64_t source, std::uint32_t events) {
@@ -103,14 +106,13 @@ class Server {
       const auto to = router_.route_incoming(incoming.local, peer, incoming.mad, Clock::now());
       if (!to) {
         log_.info("dropped a MAD from {}: it is for no client", to_string(peer));
-      } else if (Stream& stream = clients_.at(to->client).stream;
-                 stream.queued() >= max_queued_per_client) {
+      } else if (Client& client = clients_.at(to->client); client.is_full()) {
         log_.warn("dropped a MAD for {}: its client does not read", to_string(to->gid));
       } else {
-        stream.queue({.gid = to->gid,
-                      .mad_length = mad_size,
-                      .envelope = incoming.envelope,
-                      .mad = incoming.mad});
+        client.deliver({.gid = to->gid,
+                        .mad_length = mad_size,
+                        .envelope = incoming.envelope,
+                        .mad = incoming.mad});
         attend(to->client);
       }
     }
@@ -123,6 +125,7 @@ class Server {
     Client& client = found->second;
     const Message request = *std::exchange(client.sending, std::nullopt);
     answer(client, request, outcome_of_send(request, sent.result));
+    for (const Message& mad : std::exchange(client.held, {})) client.deliver(mad);
     attend(sent.client);
   }
 

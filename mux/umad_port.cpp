@@ -1,6 +1,8 @@
 #include <arpa/inet.h>
+#include <fmt/ranges.h>
 #include <infiniband/umad.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -45,6 +47,17 @@ struct Agent {
   int id = -1;
 };
 
+/// Appends the module behind all that hold it, which is the order in which they can be unloaded.
+void list_for_unloading(const std::string& module, std::vector<std::string>& list) {
+  if (std::ranges::find(list, module) != list.end()) return;
+  std::error_code built_in;
+  for (const auto& holder :
+       std::filesystem::directory_iterator("/sys/module/" + module + "/holders", built_in)) {
+    list_for_unloading(holder.path().filename(), list);
+  }
+  list.push_back(module);
+}
+
 /// With no `methods` the agent only sends.
 Result<std::unique_ptr<Agent>> open_agent(const PortName& name, long* methods) {
   const int port = umad_open_port(name.device.c_str(), static_cast<int>(name.number));
@@ -59,10 +72,12 @@ Result<std::unique_ptr<Agent>> open_agent(const PortName& name, long* methods) {
   if (agent->id >= 0) return agent;
   if (methods == nullptr) return system_failure("umad_register");
   if (std::filesystem::exists("/sys/module/ib_cm")) {
+    std::vector<std::string> modules;
+    list_for_unloading("ib_cm", modules);
     return failure(
         "the host's ib_cm module holds the connection manager's MADs on {} port {}: unload it and "
-        "its users, as with `modprobe -r rdma_ucm rdma_cm ib_cm`",
-        name.device, name.number);
+        "its users, with `rmmod {}`",
+        name.device, name.number, fmt::join(modules, " "));
   }
   return failure(
       "another program holds the connection manager's MADs on {} port {}: stop the other "

@@ -153,8 +153,7 @@ void Adapter::on(InjectFault&& fault, const Promise<>& promise) {
 void Adapter::show_fault(const fault::Action& action, bool was_plugged, const Fence& done) {
   if (const auto* order = std::get_if<fault::FailNext>(&action)) command_faults_.fail_next(*order);
   if (tables().cable_plugged != was_plugged) {
-    registers_->forget_events(card_port);  // in a backlog, only the latest state may wait
-    registers_->raise(was_plugged ? AsyncEvent::port_error : AsyncEvent::port_active, card_port);
+    on(RaiseEvent{was_plugged ? AsyncEvent::port_error : AsyncEvent::port_active, card_port});
   }
   if (std::holds_alternative<fault::DeviceFatal>(action)) {
     command_faults_.set_broken(true);
@@ -194,6 +193,8 @@ void Adapter::on(NotifyCq&& notify) {
 }
 
 void Adapter::on(RaiseEvent&& raised) {
+  // In a backlog, only the port's latest state may wait.
+  if (raised.queue == card_port) registers_->forget_events(card_port);
   registers_->raise(raised.event, raised.queue);
   deliver_events();
 }

@@ -171,6 +171,12 @@ void Device::on(StartDevice&& start) {
                   id_of(shared_->device), std::move(start.tap)};
   faults_.start(view);
   backend_->start(self_, std::move(view));
+  if (NicObjects* nic = backend_->nic_objects()) {
+    nic->watch_link([this](bool is_up) {
+      faults_.set_cable(is_up);
+      shared_->raise(is_up ? AsyncEvent::port_active : AsyncEvent::port_error, card_port);
+    });
+  }
 }
 
 void Device::on(MapMemory&& map, const Promise<>& promise) {

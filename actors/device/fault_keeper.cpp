@@ -31,10 +31,12 @@ Result<> FaultKeeper::check_own_traffic() const {
 }
 
 void FaultKeeper::inject(const fault::SetCable& cable, const Callback<>& reply) {
-  reply(check_own_traffic().map([&] {
-    tables_.cable_plugged = cable.plugged;
-    update_link();
-  }));
+  reply(check_own_traffic().map([&] { set_cable(cable.plugged); }));
+}
+
+void FaultKeeper::set_cable(bool plugged) {
+  tables_.cable_plugged = plugged;
+  update_link();
 }
 
 void FaultKeeper::inject(const fault::CutOff& cut, const Callback<>& reply) {

@@ -21,6 +21,7 @@ class FaultKeeper {
   /// A new QP suffers what the settings ask for.
   void adopt(const QpSpec& qp);
 
+  void set_cable(bool plugged);
   /// The guest's wish for its link.
   void enable_link(bool enabled);
   /// What was done to the cable, the network and the settings outlasts this.

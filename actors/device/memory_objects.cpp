@@ -115,6 +115,8 @@ void MemoryObjects::add(NewMr mr) {
   };
   if (nic_ != nullptr && asked.kind == MrKind::user) {
     nic_->create({key, asked.pd, asked.access, asked.start, asked.length, asked.pages}, respond);
+  } else if (nic_ != nullptr && asked.kind == MrKind::fast) {
+    nic_->create_fast(key, asked.pd, respond);
   } else if (mr.first_change) {
     KeyChange change = *mr.first_change;
     change.key = key;

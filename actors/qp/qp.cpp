@@ -1,5 +1,6 @@
 #include "actors/qp/qp.hpp"
 
+#include "actors/adapter/command_faults.hpp"
 #include "device/qp_transitions.hpp"
 #include "device/request_facts.hpp"
 #include "sanitizer/sanitizer.hpp"
@@ -14,6 +15,7 @@ constexpr std::uint32_t flushes_per_turn = 512;
 Qp::Qp(ActorContext& self, DeviceSharedPtr shared, QpParts parts, Backend& backend)
     : self_(self),
       shared_(std::move(shared)),
+      nic_(backend.nic_objects()),
       spec_(parts.spec),
       outbox_(spec_, std::move(parts.send_cq), std::move(parts.receive_cq)),
       sends_(std::move(parts.sends), spec_, outbox_, traffic_),
@@ -83,15 +85,41 @@ void Qp::run_in_qp(const HeldSend& send) {
   Checked<> outcome;
   if (verdict.fault != Fault::none) {
     outcome = refused(verdict.fault);
+  } else if (operation.opcode == Opcode::change_key &&
+             shared_->command_faults->fails(verdict.key_change)) {
+    outcome = refused(Fault::injected);
   } else if (operation.opcode == Opcode::change_key) {
-    outcome =
-        fence_if_lent(shared_->fast_regions.change(spec_.pd, spec_.number, verdict.key_change));
+    outcome = change_key(verdict.key_change);
   } else if (operation.opcode == Opcode::local_invalidate) {
     outcome = invalidate(operation.remote_key);
   }
+  if (outcome && nic_ != nullptr) return pass_to_nic(send);
   if (!outcome) explain_send(send.request, outcome.error(), &send);
-  sends_.report(send.request, outcome ? Fault::none : outcome.error());
+  sends_.end_own(send.request, outcome ? Fault::none : outcome.error());
   if (!outcome) end_sending(outcome.error());
+}
+
+Checked<> Qp::change_key(const KeyChange& change) {
+  const auto apply = [this](const KeyChange& own) {
+    return fence_if_lent(shared_->fast_regions.change(spec_.pd, spec_.number, own));
+  };
+  if (nic_ == nullptr) return apply(change);
+  KeyChange renamed = change;
+  renamed.key = own_key(change.key);
+  return apply(renamed);
+}
+
+// The device's own table has taken the change, and the NIC's must follow.
+void Qp::pass_to_nic(const HeldSend& send) {
+  SendRequest request = send.request;
+  if (request.operation.opcode == Opcode::change_key) {
+    const MemoryKey remote_key = send.verdict.key_change.key;
+    const Registration& now = *shared_->tables->keys.find(own_key(remote_key));
+    ask_to_bind(request, remote_key,
+                {now.key, now.pd, now.access, now.start, now.length, now.pages});
+  }
+  sends_.pass_on(std::move(request));
+  transport_->sends_posted();
 }
 
 [[gnu::flatten]] ReceiveSupply Qp::fetch_receive() {
@@ -137,7 +165,7 @@ Checked<Buffer> Qp::remote_buffer(MemoryKey key, std::uint64_t address, std::uin
 }
 
 Checked<> Qp::invalidate(MemoryKey key) {
-  return fence_if_lent(shared_->fast_regions.invalidate(responder_pd_, spec_.number, key));
+  return fence_if_lent(shared_->fast_regions.invalidate(responder_pd_, spec_.number, own_key(key)));
 }
 
 Checked<> Qp::fence_if_lent(Checked<bool> still_lent) {

@@ -49,7 +49,7 @@ class Qp : public QpShortcut::Handlers, public QpPort {
   void on(LocalReply&& reply) override { transport_->on(reply); }
   void on(RetryNow&& retry) { transport_->on(retry); }
   void on(WirePackets&& packets) override { transport_->on(std::move(packets)); }
-  void on(NicCompletions&& report) override { transport_->on(std::move(report)); }
+  void on(NicCompletions&& report) override;
   void on(Wake&& wake) override {
     if (!attributes_.suspended) transport_->on(wake);
     if (looks_for_receives_ < UINT8_MAX) ++looks_for_receives_;
@@ -96,6 +96,9 @@ class Qp : public QpShortcut::Handlers, public QpPort {
   void refresh(WorkSource& ring);
   void advance_sends();
   void run_in_qp(const HeldSend& send);
+  MemoryKey own_key(MemoryKey key) const { return nic_ != nullptr ? nic_->own_key(key) : key; }
+  Checked<> change_key(const KeyChange& change);
+  void pass_to_nic(const HeldSend& send);
   Checked<> fence_if_lent(Checked<bool> still_lent);
   void show_progress();
   Fence hold_completions();
@@ -115,6 +118,7 @@ class Qp : public QpShortcut::Handlers, public QpPort {
 
   ActorContext& self_;
   DeviceSharedPtr shared_;
+  const NicKeys* nic_;  // null unless the QP is on a host NIC too
   QpSpec spec_;
   QpAttributes attributes_;
   CompletionOutbox outbox_;
@@ -126,7 +130,8 @@ class Qp : public QpShortcut::Handlers, public QpPort {
   bool established_ = false;
   bool last_wqe_event_due_ = false;
   Fault last_fault_ = Fault::none;
-  bool explained_ = false;  // the failure that is under way has been recorded
+  bool explained_ = false;                 // the failure that is under way has been recorded
+  std::optional<NicVerdict> nic_verdict_;  // on that failure
   RecentFailures failures_;
   Traffic traffic_;
   std::unique_ptr<Transport> transport_;

@@ -49,7 +49,19 @@ void Qp::refusing(const Refusal& refusal) {
   explained_ = refusal.fails_receive || spec_.type != QpType::uc;
 }
 
+// Only the first error of a batch can fail a request. The NIC flushes the rest.
+void Qp::on(NicCompletions&& report) {
+  const auto failed = std::ranges::find_if(report.completions, [](const NicCompletion& each) {
+    return each.status != Status::success && each.status != Status::flushed;
+  });
+  if (failed != report.completions.end())
+    nic_verdict_ = {raw(failed->status), failed->vendor_error};
+  transport_->on(std::move(report));
+  nic_verdict_.reset();
+}
+
 void Qp::record(Failure failure) {
+  failure.nic = nic_verdict_;
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   failure.unix_us = std::chrono::duration_cast<std::chrono::microseconds>(now).count();
   log().warn("QP {}: {}", raw(spec_.number), describe(failure, shared_->logged_keys));

@@ -78,8 +78,12 @@ void SendQueue::start_held() {
 
 std::unique_ptr<HeldSend> SendQueue::take_turn() {
   if (!held_ || !started_.empty() || !stays_in_qp(*held_)) return nullptr;
-  ring_->release(1);
   return std::move(held_);
+}
+
+void SendQueue::end_own(const SendRequest& send, Fault fault) {
+  report(send, fault);
+  ring_->release(1);
 }
 
 [[gnu::flatten]] void SendQueue::complete(std::size_t count) {
@@ -94,6 +98,7 @@ std::unique_ptr<HeldSend> SendQueue::take_turn() {
 void SendQueue::count_sent(const Operation& operation) {
   if (spec_.type == QpType::gsi) return void(++traffic_.mads_sent);
   const Opcode opcode = operation.opcode;
+  if (is_local(opcode)) return;
   ++(is_send(opcode)     ? traffic_.sends
      : is_write(opcode)  ? traffic_.writes
      : is_atomic(opcode) ? traffic_.atomics

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "actors/qp/completion_outbox.hpp"
+#include "backend/nic_objects.hpp"
 #include "base/fifo.hpp"
 #include "device/model/queues.hpp"
 
@@ -19,7 +20,7 @@ struct HeldSend {
 class SendQueue {
  public:
   /// The most that are started at once. The rest wait in the guest's ring, at no cost to the host.
-  static constexpr std::uint32_t window = 64;
+  static constexpr std::uint32_t window = max_started_sends;
 
   SendQueue(std::unique_ptr<SendSource> ring, const QpSpec& spec, CompletionOutbox& outbox,
             Traffic& traffic)
@@ -37,9 +38,10 @@ class SendQueue {
     return ring_->ready() > 0 && started_.size() < window;
   }
   /// The held request, if it is for the QP itself to deal with and its turn has come. The QP must
-  /// then `report` it.
+  /// then end it, or pass it on for the transport to end.
   std::unique_ptr<HeldSend> take_turn();
-  void report(const SendRequest& send, Fault fault);
+  void end_own(const SendRequest& send, Fault fault);
+  void pass_on(SendRequest send) { started_.push_back(std::move(send)); }
 
   /// The oldest `count` that were started have succeeded.
   void complete(std::size_t count);
@@ -55,6 +57,7 @@ class SendQueue {
   bool is_short_fetch(const SendRequest& send) const;
   [[gnu::noinline]] void divert_short_fetches(std::size_t first);
   [[gnu::noinline]] void take_short_fetch(const SendRequest& send);
+  void report(const SendRequest& send, Fault fault);
   void count_sent(const Operation& operation);
 
   std::unique_ptr<SendSource> ring_;

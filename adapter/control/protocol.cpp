@@ -100,8 +100,12 @@ error inspect(Inspector& f, verbena::RequestFacts& r) {
            r.rkey);
 }
 template <class Inspector>
+error inspect(Inspector& f, verbena::NicVerdict& v) {
+  return f(v.status, v.vendor_error);
+}
+template <class Inspector>
 error inspect(Inspector& f, verbena::Failure& e) {
-  return f(e.fault, e.request, e.refused, e.key, e.objection, e.peer, e.unix_us);
+  return f(e.fault, e.request, e.refused, e.key, e.objection, e.peer, e.unix_us, e.nic);
 }
 template <class Inspector>
 error inspect(Inspector& f, verbena::Finding& s) {

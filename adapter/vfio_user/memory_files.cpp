@@ -1,5 +1,9 @@
 #include "adapter/vfio_user/memory_files.hpp"
 
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
 namespace verbena::vfio_user {
 
 Result<std::span<std::byte>> MemoryFiles::take(int fd, std::uint64_t offset, std::uint64_t size,
@@ -29,7 +33,11 @@ Result<std::span<std::byte>> MemoryFiles::take(int fd, std::uint64_t offset, std
   const std::span<std::byte> extent = mapping->extent();
   ::madvise(extent.data(), extent.size(), MADV_DONTDUMP);  // a guest's secrets stay out of cores
   mapped_bytes_ += extent.size();
-  return views_.emplace_back(source, first, std::move(*mapping), *tripwire_).take(offset, size);
+  View& view = views_.emplace_back(source, first, std::move(*mapping), *tripwire_);
+  if (struct statfs system{}; ::fstatfs(fd, &system) == 0 && system.f_type == HUGETLBFS_MAGIC) {
+    view.huge_file = UniqueFd(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  }
+  return view.take(offset, size);
 }
 
 void MemoryFiles::give_back(std::span<std::byte> part) {

@@ -5,11 +5,13 @@
 
 #include "adapter/vfio_user/truncation.hpp"
 #include "base/mapping.hpp"
+#include "base/unique_fd.hpp"
 
 namespace verbena::vfio_user {
 
 /// This process's mappings of one VMM's memory files. The windows of a file share one, since
-/// virtio-mem has more windows than Linux lets a process have mappings. No descriptor is kept.
+/// virtio-mem has more windows than Linux lets a process have mappings. A descriptor is kept only
+/// of a file on hugetlbfs, which the `verbs` backend has no other way to map again.
 class MemoryFiles {
  public:
   // So that one VMM cannot use up the mappings or the address space of the process.
@@ -43,6 +45,7 @@ class MemoryFiles {
     std::uint64_t offset;  // in the file
     Mapping mapping;
     WatchedRange watch;
+    UniqueFd huge_file;
     std::map<std::uint64_t, std::uint64_t> parts;  // where each begins and ends in the file
   };
 

@@ -92,12 +92,19 @@ void MadTransport::finish_send(const Result<>& outcome) {
 }
 
 void MadTransport::deliver(const mux::Message& message) {
-  if (!qp_.is_live() || !qp_.holds(message.gid) || claim_receive(qp_) != ReceiveSupply::ready) {
+  const mux::MadEnvelope& envelope = message.envelope;
+  // The guest would take it for RoCEv2, and answer where its sender does not listen.
+  const bool is_roce_v1 = envelope.has_grh != 0 && nic_gids_.is_roce_v1(envelope.nic_gid_index);
+  if (is_roce_v1) {
+    qp_.log().warn("dropped a RoCEv1 MAD from {}: that peer must use its RoCEv2 GID",
+                   to_string(envelope.peer));
+  }
+  if (is_roce_v1 || !qp_.is_live() || !qp_.holds(message.gid) ||
+      claim_receive(qp_) != ReceiveSupply::ready) {
     ++qp_.traffic().dropped;
     return;
   }
   if (!check_receive_room(qp_, network_header_size + mad_size)) return;
-  const mux::MadEnvelope& envelope = message.envelope;
   qp_.receives().front().buffer.write(network_header_size, message.mad);
   finish_datagram(qp_, {.length = mad_size},
                   {.source = envelope.peer,

@@ -7,8 +7,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "backend/verbs/alias.hpp"
-
 namespace verbena {
 namespace {
 
@@ -24,9 +22,14 @@ void lower_to_power_of_two(std::uint32_t& limit, int hosts) {
 
 }  // namespace
 
+bool NicGids::is_roce_v1(std::uint8_t index) const {
+  return std::ranges::any_of(
+      entries_, [&](const Entry& entry) { return entry.index == index && !entry.is_roce_v2; });
+}
+
 Result<std::uint8_t> NicGids::index_of(const Gid& gid) const {
   for (const Entry& entry : entries_) {
-    if (entry.gid == gid) return entry.index;
+    if (entry.gid == gid && entry.is_roce_v2) return entry.index;
   }
   return failure(
       "the host's port has no RoCEv2 GID {}: add that address to its netdev, or set "
@@ -93,6 +96,11 @@ Result<> NicDevice::attach(ibv_device& device, const BackendSettings& settings) 
   return {};
 }
 
+bool NicDevice::has_windows() const {
+  constexpr unsigned type_2 = IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
+  return (device_attributes_.device_cap_flags & type_2) != 0 && context_->ops.alloc_mw != nullptr;
+}
+
 void NicDevice::constrain(Limits& limits) const {
   const ibv_device_attr& nic = device_attributes_;
   // One host CQ must hold all that a QP can have outstanding.
@@ -111,10 +119,10 @@ void NicDevice::constrain(Limits& limits) const {
   lower(limits.max_qp_rd_atom, nic.max_qp_rd_atom);
   lower(limits.max_qp_init_rd_atom, nic.max_qp_init_rd_atom);
   limits.max_message = std::min(limits.max_message, port_attributes_.max_msg_sz);
-  limits.max_mr_size = std::min({limits.max_mr_size, nic.max_mr_size, largest_alias()});
+  limits.max_mr_size = std::min(limits.max_mr_size, nic.max_mr_size);
   limits.mtu = std::min(limits.mtu, static_cast<Mtu>(port_attributes_.active_mtu));
   if (nic.atomic_cap == IBV_ATOMIC_NONE) limits.atomics = false;
-  limits.fast_registration = false;
+  if (!has_windows()) limits.fast_registration = false;
 }
 
 Result<NicGids> NicDevice::read_gids() const {
@@ -131,10 +139,9 @@ Result<NicGids> NicDevice::read_gids() const {
   std::vector<NicGids::Entry> entries;
   for (const ibv_gid_entry& entry : table) {
     // A path has 8 bits for the index.
-    if (entry.port_num == port_ && entry.gid_type == IBV_GID_TYPE_ROCE_V2 &&
-        entry.gid_index <= UINT8_MAX) {
-      entries.push_back(
-          {std::bit_cast<Gid>(entry.gid), static_cast<std::uint8_t>(entry.gid_index)});
+    if (entry.port_num == port_ && entry.gid_index <= UINT8_MAX) {
+      entries.push_back({std::bit_cast<Gid>(entry.gid), static_cast<std::uint8_t>(entry.gid_index),
+                         entry.gid_type == IBV_GID_TYPE_ROCE_V2});
     }
   }
   return NicGids(std::move(entries));

@@ -16,19 +16,21 @@
 
 namespace verbena {
 
-/// The RoCEv2 entries of a host port's GID table.
+/// A host port's GID table.
 class NicGids {
  public:
   struct Entry {
     Gid gid;
     std::uint8_t index = 0;
+    bool is_roce_v2 = true;
   };
 
   NicGids() = default;
   explicit NicGids(std::vector<Entry> entries) : entries_(std::move(entries)) {}
 
-  /// A failure names its remedy.
+  /// Of its RoCEv2 entry. A failure names its remedy.
   Result<std::uint8_t> index_of(const Gid& gid) const;
+  bool is_roce_v1(std::uint8_t index) const;
 
  private:
   std::vector<Entry> entries_;
@@ -48,6 +50,8 @@ class NicDevice {
   std::uint8_t port() const { return port_; }
   std::uint32_t max_cqe() const { return static_cast<std::uint32_t>(device_attributes_.max_cqe); }
   std::uint32_t max_sge() const { return static_cast<std::uint32_t>(device_attributes_.max_sge); }
+  /// Memory windows of type 2, and with them the requests that invalidate a key.
+  bool has_windows() const;
   void constrain(Limits& limits) const;
 
   /// Blocks.

@@ -5,8 +5,6 @@
 namespace verbena {
 namespace {
 
-using NicMr = std::shared_ptr<ibv_mr>;
-
 std::uint64_t as_number(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 
 // Verbena's access bits are those of libibverbs.
@@ -16,6 +14,8 @@ Result<NicMr> pin(NicDevice& nic, const NicPd& pd, std::span<std::byte> bytes,
   if (mr == nullptr) return NicDevice::refusal("ibv_reg_mr");
   return nic.own(mr, ibv_dereg_mr, pd);
 }
+
+}  // namespace
 
 Result<NicMr> pin_region(NicDevice& nic, const NicPd& pd, const UserRegion& region) {
   const auto pin_from = [&](std::byte* first_page) {
@@ -28,12 +28,10 @@ Result<NicMr> pin_region(NicDevice& nic, const NicPd& pd, const UserRegion& regi
   // The devices of a process share its count of mappings. Only their helpers come here.
   static std::mutex one_alias_at_a_time;
   const std::scoped_lock lock(one_alias_at_a_time);
-  const Result<Mapping> alias = make_alias(*region.pages);
+  const Result<Alias> alias = make_alias(*region.pages);
   if (!alias) return tl::unexpected(alias.error());
-  return pin_from(alias->bytes().data());  // the pages stay pinned without it
+  return pin_from(alias->first_page);  // the pages stay pinned without it
 }
-
-}  // namespace
 
 Result<NicPd> allocate_pd(NicDevice& nic) {
   ibv_pd* pd = ibv_alloc_pd(nic.context());
@@ -57,12 +55,22 @@ void NicMemory::add(ActorContext& device, const NicPd& pd, const UserRegion& reg
   const auto keep = [this, region, reply](const Result<NicMr>& mr) {
     if (!mr) return reply(tl::unexpected(mr.error()));
     if (!region.pages->valid()) return reply(failure("the region's memory was unmapped"));
-    regions_[region.key] = {*mr, region.pages, region.start - region.start % page_size};
+    keep_pinned(region, *mr);
     reply(MemoryKey{(*mr)->rkey});
   };
   call_blocking(
       nic_.helper(), device, [&nic = nic_, pd, region] { return pin_region(nic, pd, region); },
       keep);
+}
+
+void NicMemory::keep_pinned(const UserRegion& region, NicMr mr) {
+  regions_[region.key] = {std::move(mr), region.pages, region.start - region.start % page_size};
+}
+
+ibv_mr* NicMemory::find_pinned(const UserRegion& region) const {
+  const auto found = regions_.find(region.key);
+  if (found == regions_.end() || found->second.pages != region.pages) return nullptr;
+  return found->second.mr.get();
 }
 
 void NicMemory::forget(const NicPd& pd) {
@@ -93,7 +101,7 @@ Readiness NicMemory::describe(const Client& client, const Buffer& buffer, bool w
 
 Readiness NicMemory::describe_registered(const Segment& segment, Sges& sges) const {
   const auto found = regions_.find(segment.key);
-  if (found == regions_.end()) return Readiness::failed;
+  if (found == regions_.end() || found->second.pages != segment.region) return Readiness::failed;
   const Registered& region = found->second;
   sges.push_back({region.first_page_address + segment.offset, segment.length, region.mr->lkey});
   return Readiness::ready;

@@ -9,6 +9,7 @@
 namespace verbena {
 
 using NicPd = std::shared_ptr<ibv_pd>;
+using NicMr = std::shared_ptr<ibv_mr>;
 
 /// What must stay on the host until a work request has completed.
 using Holds = Batch<std::shared_ptr<const void>>;
@@ -50,6 +51,10 @@ class NicMemory final : public SgeMaker {
   /// The reply, in a handler of `device`, is the host's rkey.
   void add(ActorContext& device, const NicPd& pd, const UserRegion& region,
            const Callback<MemoryKey>& reply);
+  /// SGEs under the region's key are served from `mr` from now on.
+  void keep_pinned(const UserRegion& region, NicMr mr);
+  /// Null unless its key has these very pages on the NIC.
+  ibv_mr* find_pinned(const UserRegion& region) const;
   // What these drop is gone from the host after `NicDevice::after_drops`.
   void remove(MemoryKey key) { regions_.erase(key); }
   void forget(const NicPd& pd);
@@ -89,7 +94,8 @@ class NicMemory final : public SgeMaker {
   std::shared_ptr<ibv_mr> forbidden_;  // in a PD of its own
 };
 
-/// Blocks.
+// Both block.
 Result<NicPd> allocate_pd(NicDevice& nic);
+Result<NicMr> pin_region(NicDevice& nic, const NicPd& pd, const UserRegion& region);
 
 }  // namespace verbena

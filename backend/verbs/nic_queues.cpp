@@ -34,9 +34,9 @@ Result<Made> make_nic_qp(NicDevice& nic, const QpSpec& spec, const NicPd& pd,
 }
 
 // Verbena's statuses are those of libibverbs.
-NicCompletion completion_of(const ibv_wc& wc) {
+NicCompletion completion_of(const ibv_wc& wc, const Provider& provider) {
   NicCompletion completion{static_cast<NicQueue>(wc.wr_id & 3), static_cast<Status>(wc.status),
-                           wc.wr_id >> 2};
+                           wc.vendor_err, wc.wr_id >> 2};
   if (completion.queue == NicQueue::send || wc.status != IBV_WC_SUCCESS) return completion;
 
   Arrival& arrival = completion.arrival;
@@ -48,6 +48,9 @@ NicCompletion completion_of(const ibv_wc& wc) {
     arrival.opcode = wc.opcode == IBV_WC_RECV_RDMA_WITH_IMM ? Opcode::write_with_immediate
                                                             : Opcode::send_with_immediate;
     arrival.immediate = wc.imm_data;
+  } else if ((wc.wc_flags & provider.invalidated_flag()) != 0) {
+    arrival.opcode = Opcode::send_with_invalidate;
+    arrival.immediate = wc.invalidated_rkey;
   }
   return completion;
 }
@@ -110,6 +113,17 @@ std::shared_ptr<ibv_qp> NicQueues::attach(QpNumber number, QpShortcut actor) {
   return qp.qp;
 }
 
+void NicQueues::hold_until_last_receive(QpNumber number, Fence fence) {
+  qps_.at(number).until_last_receive = std::move(fence);
+}
+
+void NicQueues::last_receive_taken(QpNumber number) {
+  const auto found = qps_.find(number);
+  if (found == qps_.end()) return;
+  drain(*found->second.cq);
+  found->second.until_last_receive = {};
+}
+
 void NicQueues::remove(QpNumber number) {
   const auto found = qps_.find(number);
   if (found == qps_.end()) return;
@@ -155,7 +169,8 @@ void NicQueues::flush(QpNumber number, NicCompletions report) {
 }
 
 void NicQueues::fail_users(const void* object) {
-  for (const auto& [number, qp] : qps_) {
+  for (auto& [number, qp] : qps_) {
+    if (object == qp.qp->context) qp.until_last_receive = {};  // no event comes any more
     if (object == qp.qp->context || object == qp.qp->send_cq || object == qp.qp->srq) {
       send(qp, {.event = AsyncEvent::qp_fatal});
     }
@@ -174,7 +189,7 @@ void NicQueues::drain(const Cq& cq) {
       if (found == qps_.end()) continue;
       Qp& qp = found->second;
       if (qp.gathered.empty()) concerned.push_back(&qp);
-      qp.gathered.push_back(completion_of(wc));
+      qp.gathered.push_back(completion_of(wc, nic_.provider()));
     }
     for (Qp* qp : concerned) send(*qp, {.completions = std::exchange(qp->gathered, {})});
   }

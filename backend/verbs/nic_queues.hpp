@@ -26,6 +26,8 @@ class CompletionRoute {
   virtual std::shared_ptr<ibv_qp> attach(QpNumber number, QpShortcut actor) = 0;
   /// Sends the QP its completions, and behind them `report`.
   virtual void flush(QpNumber number, NicCompletions report) = 0;
+  /// Holds `fence` until the QP has halted, and its SRQ has been sent each receive that it took.
+  virtual void hold_until_last_receive(QpNumber number, Fence fence) = 0;
 
  protected:
   ~CompletionRoute() = default;
@@ -51,6 +53,9 @@ class NicQueues final : public CompletionRoute {
   void take_events();
   void poll(CqHandle cq);
   void flush(QpNumber number, NicCompletions report) override;
+  void hold_until_last_receive(QpNumber number, Fence fence) override;
+  /// The NIC has raised LAST_WQE_REACHED.
+  void last_receive_taken(QpNumber number);
   /// `object` is a host CQ, SRQ or context that has failed.
   void fail_users(const void* object);
 
@@ -76,6 +81,7 @@ class NicQueues final : public CompletionRoute {
     std::uint32_t reserved = 0;
     QpShortcut actor;
     Batch<NicCompletion> gathered;
+    Fence until_last_receive;
   };
 
   std::shared_ptr<Cq> cq_for(const QpSpec& spec, const NicSrq* srq);

@@ -5,15 +5,28 @@
 namespace verbena {
 namespace {
 
-// Up to the atomics, which is all that a QP without fast registration starts.
-static_assert(raw(Opcode::fetch_add) == IBV_WR_ATOMIC_FETCH_AND_ADD);
+ibv_wr_opcode nic_opcode_for(Opcode opcode, const NicDevice& nic) {
+  static_assert(raw(Opcode::fetch_add) == IBV_WR_ATOMIC_FETCH_AND_ADD);
+  switch (opcode) {
+    case Opcode::change_key: return IBV_WR_BIND_MW;
+    case Opcode::local_invalidate: return IBV_WR_LOCAL_INV;
+    // A peer that gets a plain send sees that its key stands, and invalidates it by itself.
+    case Opcode::send_with_invalidate:
+      return nic.has_windows() ? IBV_WR_SEND_WITH_INV : IBV_WR_SEND;
+    default: return static_cast<ibv_wr_opcode>(opcode);
+  }
+}
 
-ibv_send_wr nic_request_for(const SendRequest& send) {
+ibv_send_wr nic_request_for(const SendRequest& send, const NicDevice& nic) {
   const Operation& operation = send.operation;
-  ibv_send_wr request{.opcode = static_cast<ibv_wr_opcode>(operation.opcode)};
+  ibv_send_wr request{.opcode = nic_opcode_for(operation.opcode, nic)};
   if (send.signalled) request.send_flags |= IBV_SEND_SIGNALED;
   if (operation.solicited) request.send_flags |= IBV_SEND_SOLICITED;
-  request.imm_data = operation.immediate;
+  if (has_immediate(operation.opcode)) {
+    request.imm_data = operation.immediate;
+  } else if (request.opcode == IBV_WR_LOCAL_INV || request.opcode == IBV_WR_SEND_WITH_INV) {
+    request.invalidate_rkey = raw(operation.remote_key);
+  }
   if (is_atomic(operation.opcode)) {
     request.wr.atomic = {operation.remote_address, operation.compare_or_add, operation.swap,
                          raw(operation.remote_key)};
@@ -72,7 +85,7 @@ void NicRequester::transmit() {
     // Sends end in order, so one that ends here waits for those before it.
     if (!obstacle || loading_ || !posted_.empty()) return;
     if (obstacle->fault != Fault::none) return qp_.fail_send(obstacle->fault);
-    ++qp_.traffic().dropped;
+    if (qp_.spec().type == QpType::ud) ++qp_.traffic().dropped;
     qp_.complete_sends(1);
   }
 }
@@ -84,7 +97,7 @@ std::optional<NicRequester::Obstacle> NicRequester::post_some() {
   std::optional<Obstacle> obstacle;
   while (posted_.size() < sends.size()) {
     const SendRequest& send = sends[posted_.size()];
-    ibv_send_wr request = nic_request_for(send);
+    ibv_send_wr request = nic_request_for(send, nic_.device);
     request.wr_id = nic_wr_id(NicQueue::send, oldest_ticket_ + posted_.size());
     Holds holds;
     obstacle = describe(send, request, sges, holds);
@@ -109,6 +122,7 @@ std::optional<NicRequester::Obstacle> NicRequester::describe(const SendRequest& 
                                                              ibv_send_wr& request, Sges& sges,
                                                              Holds& holds) {
   if (!send.buffer.valid()) return Obstacle{.fault = Fault::memory_gone};
+  if (is_local(send.operation.opcode)) return describe_key_change(send, request);
   if (send.buffer.segment_count() > max_sges_) return Obstacle{.fault = Fault::too_many_sges};
   // Linux rxe will not even post this, so it gets the peer's answer here.
   if (is_atomic(send.operation.opcode) &&
@@ -122,6 +136,19 @@ std::optional<NicRequester::Obstacle> NicRequester::describe(const SendRequest& 
     case Readiness::ready: break;
   }
   return qp_.spec().type == QpType::ud ? address(send.target, request, holds) : std::nullopt;
+}
+
+std::optional<NicRequester::Obstacle> NicRequester::describe_key_change(const SendRequest& send,
+                                                                        ibv_send_wr& request) {
+  if (send.operation.opcode == Opcode::change_key) {
+    const Readiness state = nic_.fast_keys.bind(client_, qp_.spec(), send, request);
+    if (state == Readiness::ready) return std::nullopt;
+    if (state == Readiness::loading) return Obstacle{.loading = true};
+    return Obstacle{.fault = Fault::bad_fast_registration};
+  }
+  const std::optional<QpNumber> holder = nic_.fast_keys.holder_of(send.operation.remote_key);
+  if (holder == qp_.spec().number) return std::nullopt;
+  return Obstacle{.fault = holder ? Fault::bad_invalidate : Fault::none};
 }
 
 std::optional<NicRequester::Obstacle> NicRequester::address(const DatagramTarget& target,
@@ -151,7 +178,13 @@ Fault NicRequester::on_reply(const NicCompletion& completion) {
   if (completion.status == Status::flushed) return Fault::flushed;
   const bool succeeded = completion.status == Status::success;
   const std::size_t done = succeeded ? place + 1 : place;
-  for (std::size_t i = 0; i < done; ++i) posted_.pop_front();
+  for (std::size_t i = 0; i < done; ++i) {
+    const Operation& operation = qp_.sends()[i].operation;
+    if (operation.opcode == Opcode::local_invalidate) {
+      nic_.fast_keys.unbound(operation.remote_key, qp_.spec().number);
+    }
+    posted_.pop_front();
+  }
   oldest_ticket_ += done;
   qp_.complete_sends(done);
   return succeeded ? Fault::none : fault_of_send(completion.status, qp_.sends().front());

@@ -24,12 +24,13 @@ class NicRequester {
   /// Why a send cannot be posted.
   struct Obstacle {
     bool loading = false;
-    Fault fault = Fault::none;  // none for a datagram that is dropped
+    Fault fault = Fault::none;  // none for a datagram that is dropped, or a key that is free
   };
 
   std::optional<Obstacle> post_some();
   std::optional<Obstacle> describe(const SendRequest& send, ibv_send_wr& request, Sges& sges,
                                    Holds& holds);
+  std::optional<Obstacle> describe_key_change(const SendRequest& send, ibv_send_wr& request);
   std::optional<Obstacle> address(const DatagramTarget& target, ibv_send_wr& request, Holds& holds);
 
   QpPort& qp_;

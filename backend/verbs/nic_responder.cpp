@@ -2,12 +2,15 @@
 
 #include <netinet/in.h>
 
+#include "base/big_endian.hpp"
+
 namespace verbena {
 
-NicResponder::NicResponder(QpPort& qp, SgeMaker& memory, const NicPd& pd, ibv_qp* nic_qp,
+NicResponder::NicResponder(QpPort& qp, const NicServices& nic, const NicPd& pd, ibv_qp* nic_qp,
                            std::uint32_t max_sges)
     : qp_(qp),
-      memory_(memory),
+      memory_(nic.memory),
+      fast_keys_(nic.fast_keys),
       nic_qp_(nic_qp),
       max_sges_(max_sges),
       client_{qp.self(), pd, [this] { loading_.end([this] { replenish(); }); }} {}
@@ -52,11 +55,16 @@ Fault NicResponder::on_reply(NicCompletion& completion) {
     return fault_of_receive(completion.status, qp_.receives().front());
   }
 
+  Arrival& arrival = completion.arrival;
+  if (arrival.opcode == Opcode::send_with_invalidate) {
+    const MemoryKey key{arrival.immediate};
+    fast_keys_.unbound(key, qp_.spec().number);
+    if (const Checked<> invalidated = qp_.invalidate(key); !invalidated) return invalidated.error();
+  }
   if (!completion.shared_receive) {
     posted_.pop_front();
     ++oldest_ticket_;
   }
-  Arrival& arrival = completion.arrival;
   arrival.network = network_of_oldest();
   const bool is_datagram = qp_.spec().type == QpType::ud;
   if (!is_datagram) arrival.source = qp_.attributes().peer;
@@ -73,9 +81,12 @@ NetworkType NicResponder::network_of_oldest() const {
   if (qp_.attributes().suspended || !buffer.valid() || buffer.size() < network_header_size) {
     return NetworkType::none;
   }
-  std::array<std::byte, 8> start{};
-  buffer.read(0, start);
-  return network_of(raw(start[0]) >> 4 != 6 || raw(start[6]) != IPPROTO_UDP);
+  std::array<std::byte, network_header_size> header{};
+  buffer.read(0, header);
+  if (raw(header[0]) >> 4 != 6 || raw(header[6]) != IPPROTO_UDP) return NetworkType::ipv4;
+  // An IPv4 header is the second half, and a NIC may leave anything in the first.
+  const auto ipv4 = std::span(header).last<network_header_size / 2>();
+  return network_of(raw(ipv4[0]) == 0x45 && internet_sum(ipv4) == 0xffff);
 }
 
 void NicResponder::forget() {

@@ -10,7 +10,7 @@ namespace verbena {
 /// work.
 class NicResponder {
  public:
-  NicResponder(QpPort& qp, SgeMaker& memory, const NicPd& pd, ibv_qp* nic_qp,
+  NicResponder(QpPort& qp, const NicServices& nic, const NicPd& pd, ibv_qp* nic_qp,
                std::uint32_t max_sges);
 
   /// Nothing is posted while it is paused, as it is at first.
@@ -28,6 +28,7 @@ class NicResponder {
 
   QpPort& qp_;
   SgeMaker& memory_;
+  KeyBinder& fast_keys_;
   ibv_qp* nic_qp_;
   std::uint32_t max_sges_;
   SgeMaker::Client client_;

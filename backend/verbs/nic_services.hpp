@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/verbs/nic_fast_keys.hpp"
 #include "backend/verbs/nic_queues.hpp"
 
 namespace verbena {
@@ -21,6 +22,7 @@ using AddressHandles = NicCache<AddressKey, ibv_ah>;
 struct NicServices {
   NicDevice& device;
   SgeMaker& memory;
+  KeyBinder& fast_keys;
   CompletionRoute& queues;
   AddressHandles& address_handles;
 };

@@ -7,6 +7,7 @@ namespace {
 
 // libibverbs does not name a device's provider, and an operator can rename the device.
 constexpr std::uint32_t hns_vendor_id = 0x19e5;
+constexpr std::uint32_t rxe_vendor_id = 0xff'ffff;
 
 }  // namespace
 
@@ -18,6 +19,7 @@ Result<Provider> Provider::of(ibv_device& device, const ibv_device_attr& attribu
         ibv_get_device_name(&device));
   }
   Provider provider;
+  provider.is_rxe_ = attributes.vendor_id == rxe_vendor_id;
   provider.is_mlx5_ = mlx5dv_is_supported(&device);
   return provider;
 }

@@ -19,7 +19,17 @@ class Provider {
   /// As `ibv_create_qp`, for a QP whose payloads only the NIC writes.
   ibv_qp* create_qp(ibv_pd& pd, ibv_qp_init_attr wanted) const;
 
+  /// Whether a QP that fails raises an event that says why, and one with an SRQ raises
+  /// LAST_WQE_REACHED. Linux rxe cannot be relied on for either.
+  bool raises_qp_events() const { return !is_rxe_; }
+  /// The flag of a completion that names an invalidated key. Linux rxe sets the kernel's own bit
+  /// for that, which to libibverbs means a good checksum.
+  unsigned invalidated_flag() const {
+    return is_rxe_ ? IBV_WC_WITH_INV | IBV_WC_IP_CSUM_OK : IBV_WC_WITH_INV;
+  }
+
  private:
+  bool is_rxe_ = false;
   bool is_mlx5_ = false;
 };
 

@@ -26,6 +26,7 @@ class VerbsBackend final : public Backend, private NicObjects {
       : nic_(std::move(nic)),
         log_(log),
         memory_(std::move(memory)),
+        fast_keys_(*nic_, *memory_, log),
         queues_(*nic_, log),
         address_handles_(max_idle_address_handles, nic_->resolver(), log),
         addresses_(*nic_, settings, std::move(gids), log) {}
@@ -42,7 +43,7 @@ class VerbsBackend final : public Backend, private NicObjects {
 
   std::unique_ptr<Transport> make_transport(QpPort& qp) override {
     if (qp.spec().type == QpType::gsi) return addresses_.make_mad_transport(qp, *gids_);
-    const NicServices services{*nic_, *memory_, queues_, address_handles_};
+    const NicServices services{*nic_, *memory_, fast_keys_, queues_, address_handles_};
     return std::make_unique<VerbsTransport>(qp, services, pds_.at(qp.spec().pd),
                                             shape_of(qp.spec()));
   }
@@ -70,10 +71,17 @@ class VerbsBackend final : public Backend, private NicObjects {
       if (spec.context == ContextHandle::kernel) sges = std::min(2 * sges, nic_->max_sge());
       return std::max(sges, 1U);
     };
+    // The rest of a deep queue waits in the guest's ring. Flushed requests may linger on the NIC.
+    spec.max_sends = std::min(spec.max_sends, 2 * max_started_sends);
     spec.max_send_sges = widened(spec.max_send_sges);
     if (!spec.uses_srq) spec.max_receive_sges = widened(spec.max_receive_sges);
     return spec;
   }
+
+  void watch_link(std::function<void(bool)> changed) override {
+    link_changed_ = std::move(changed);
+  }
+  MemoryKey own_key(MemoryKey remote_key) const override { return fast_keys_.own_key(remote_key); }
 
   void create(PdHandle pd, const Callback<>& reply) override {
     const auto keep = [this, pd, reply](const Result<NicPd>& made) {
@@ -85,6 +93,10 @@ class VerbsBackend final : public Backend, private NicObjects {
 
   void create(const UserRegion& region, const Callback<MemoryKey>& reply) override {
     memory_->add(*self_, pds_.at(region.pd), region, reply);
+  }
+
+  void create_fast(MemoryKey key, PdHandle pd, const Callback<MemoryKey>& reply) override {
+    fast_keys_.add(*self_, key, pds_.at(pd), reply);
   }
 
   void create(const SrqSpec& asked, const Callback<>& reply) override {
@@ -121,6 +133,7 @@ class VerbsBackend final : public Backend, private NicObjects {
   }
 
   void destroy(MemoryKey region, const Fence& fence) override {
+    fast_keys_.remove(region);
     memory_->remove(region);
     nic_->after_drops(fence);
   }
@@ -136,6 +149,7 @@ class VerbsBackend final : public Backend, private NicObjects {
   }
 
   void lose(const HostRanges& ranges, const Fence& fence) override {
+    fast_keys_.lose(ranges);
     memory_->lose(ranges);
     nic_->after_drops(fence);
   }
@@ -166,10 +180,13 @@ class VerbsBackend final : public Backend, private NicObjects {
         addresses_.reread(*self_);
         address_handles_.erase_if([](const auto& /*key*/, const auto& /*handle*/) { return true; });
         break;
+      case IBV_EVENT_QP_LAST_WQE_REACHED:
+        queues_.last_receive_taken(QpNumber{event.element.qp->qp_num});
+        break;
       case IBV_EVENT_PORT_ERR:
+      case IBV_EVENT_PORT_ACTIVE:
         if (event.element.port_num != nic_->port()) break;
-        log_.warn("{} port {} went down: check its cable and its netdev", nic_->name(),
-                  nic_->port());
+        set_link(event.event_type == IBV_EVENT_PORT_ACTIVE);
         break;
       case IBV_EVENT_CQ_ERR: queues_.fail_users(event.element.cq); break;
       case IBV_EVENT_SRQ_ERR: queues_.fail_users(event.element.srq); break;
@@ -179,12 +196,20 @@ class VerbsBackend final : public Backend, private NicObjects {
     ibv_ack_async_event(&event);
   }
 
+  void set_link(bool is_up) {
+    if (std::exchange(link_is_up_, is_up) == is_up) return;
+    log_.warn("{} port {} {}", nic_->name(), nic_->port(),
+              is_up ? "is up again" : "went down: check its cable and its netdev");
+    link_changed_(is_up);
+  }
+
   void lose_device() {
     log_.error("{} has failed or was removed: create this device again once it is back",
                nic_->name());
     completions_watch_.reset();
     events_watch_.reset();
     queues_.fail_users(nic_->context());
+    if (std::exchange(link_is_up_, false)) link_changed_(false);
   }
 
   std::unique_ptr<NicDevice> nic_;
@@ -194,9 +219,12 @@ class VerbsBackend final : public Backend, private NicObjects {
   std::unordered_map<PdHandle, NicPd> pds_;
   std::unordered_map<SrqHandle, std::shared_ptr<NicSrq>> srqs_;
   std::unique_ptr<NicMemory> memory_;
+  NicFastKeys fast_keys_;
   NicQueues queues_;
   AddressHandles address_handles_;
   AddressKeeper addresses_;
+  std::function<void(bool)> link_changed_;
+  bool link_is_up_ = true;
   Watch completions_watch_;
   Watch events_watch_;
 };

@@ -120,7 +120,11 @@ std::string cause_of(const Failure& failure, Keys keys) {
 
 std::string describe(const Failure& failure, Keys keys) {
   const std::string subject = subject_of(failure, keys);
-  const std::string cause = cause_of(failure, keys);
+  std::string cause = cause_of(failure, keys);
+  if (failure.nic) {
+    cause += fmt::format(" (the host's NIC gave status {}, vendor error {:#x})",
+                         failure.nic->status, failure.nic->vendor_error);
+  }
   if (subject.empty()) return cause;
   if (!failure.request) return fmt::format("refused the {}: {}", subject, cause);
   return fmt::format("the {} failed with {}: {}", subject, to_string(status_of(failure.fault)),

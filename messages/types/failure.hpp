@@ -52,6 +52,12 @@ struct RequestFacts {
   std::optional<MemoryKey> rkey;
 };
 
+/// The completion with which the host's NIC failed a request.
+struct NicVerdict {
+  std::uint32_t status = 0;  // of libibverbs, which has more than Verbena
+  std::uint32_t vendor_error = 0;
+};
+
 struct Failure {
   Fault fault = Fault::none;
   std::optional<RequestFacts> request;  // of this QP, which completed with the fault
@@ -60,6 +66,7 @@ struct Failure {
   Objection objection = Objection::none;
   std::string peer;  // "QP 2 at 10.0.0.1", or empty
   std::uint64_t unix_us = 0;
+  std::optional<NicVerdict> nic;
 };
 
 /// "remote write, remote read", or "local read only".

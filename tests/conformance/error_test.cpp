@@ -144,7 +144,7 @@ TEST_CASE("a refused remote access fails both sides, and touches nothing") {
   for (const Mr* mr : {b.mr.get(), limited.get(), odd.get(), foreign.mr.get(), dma.get()}) {
     CHECK((mr->pages().read(0, 64) == Bytes(64)));
   }
-  if (backend_traits().own_responder) b.expect_event(AsyncEvent::qp_access_error, *b.qp);
+  if (!backend_traits().rxe_responder) b.expect_event(AsyncEvent::qp_access_error, *b.qp);
   b.expect(10, Fault::flushed);
   b.expect_state(QpState::error);
   a.expect_no_event();
@@ -174,10 +174,10 @@ TEST_CASE("a request that the responder's QP cannot serve is invalid") {
   must(connect(*b.qp, a.address(), a.qp->number(), link));
 
   expect_failed_send(pair, wr, Fault::peer_refused_request);
-  if (backend_traits().own_responder) b.expect_event(AsyncEvent::qp_request_error, *b.qp);
   // On a host device the atomic does not leave.
-  if (backend_traits().own_responder || wr.wqe.opcode == raw(Opcode::read))
-    b.expect_state(QpState::error);
+  if (!backend_traits().own_responder && wr.wqe.opcode != raw(Opcode::read)) return;
+  if (!backend_traits().rxe_responder) b.expect_event(AsyncEvent::qp_request_error, *b.qp);
+  b.expect_state(QpState::error);
 }
 
 TEST_CASE("a bad receive fails with the send that reaches it") {
@@ -196,7 +196,7 @@ TEST_CASE("a bad receive fails with the send that reaches it") {
   };
   // Linux rxe answers a short receive as it does a bad one.
   const Fault too_long =
-      backend_traits().own_responder ? Fault::peer_refused_request : Fault::peer_failed;
+      backend_traits().rxe_responder ? Fault::peer_failed : Fault::peer_refused_request;
   SECTION("too short") { expect_bad({b.sge(0, 99)}, Fault::receive_too_short, too_long); }
   SECTION("no SGE") { expect_bad({}, Fault::receive_too_short, too_long); }
   SECTION("an unknown key") {

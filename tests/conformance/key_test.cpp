@@ -22,14 +22,13 @@ struct FastRegion : Connected {
 
 }  // namespace
 
-TEST_CASE("fast registration is advertised only where it works", "[fast-registration][pvrdma]") {
+TEST_CASE("fast registration is advertised", "[fast-registration][pvrdma]") {
   const Pair pair;
   const abi::Capabilities& capabilities = as_pvrdma(pair.a.guest()).capabilities();
-  CHECK((capabilities.bmme_flags == 7) == backend_traits().fast_registration);
+  CHECK(capabilities.bmme_flags == 7);
 }
 
 TEST_CASE("a key works from its registration to its invalidation", "[fast-registration]") {
-  if (!applies(&Traits::fast_registration)) return;
   FastRegion pair;
   Side &a = pair.a, &b = pair.b;
   Remote remote = pair.fast->remote();
@@ -74,14 +73,13 @@ TEST_CASE("a key works from its registration to its invalidation", "[fast-regist
 
 TEST_CASE("one list registers a key, uses it and invalidates it, through every key byte",
           "[fast-registration]") {
-  if (!applies(&Traits::fast_registration)) return;
   FastRegion pair;
   for (std::uint32_t round = 0; round < 260; ++round) {
     pair.fast->write(4000, pattern(100, round));
     const SendWr registration = pair.fast->register_wr(1).unsignalled();
     const std::array list{
         registration, write_wr(2, {pair.fast->sge(4000, 100)}, pair.a.mr->remote()).unsignalled(),
-        invalidate_wr(3, pair.fast->lkey())};
+        invalidate_wr(3, pair.fast->rkey())};
     REQUIRE(pair.b.qp->post(list) == 3);
     pair.b.expect(3);
     REQUIRE(pair.a.holds(0, pattern(100, round)));
@@ -89,7 +87,6 @@ TEST_CASE("one list registers a key, uses it and invalidates it, through every k
 }
 
 TEST_CASE("a registration or invalidation that does not fit fails", "[fast-registration][pvrdma]") {
-  if (!applies(&Traits::fast_registration)) return;
   FastRegion pair;
   SendWr wr = pair.fast->register_wr(1);
   abi::FastRegistrationFields& fields = wr.wqe.fast_registration;
@@ -110,7 +107,7 @@ TEST_CASE("a registration or invalidation that does not fit fails", "[fast-regis
 }
 
 TEST_CASE("a peer cannot invalidate an ordinary region", "[fast-registration]") {
-  if (!applies(&Traits::fast_registration)) return;
+  if (!applies(&Traits::own_responder)) return;
   FastRegion pair;
   pair.b.receive(1);
   pair.a.post(send_wr(2).invalidating(pair.b.mr->rkey()));

@@ -10,9 +10,10 @@ namespace verbena::conformance {
 struct Traits {
   /// Its name in the list of skipped cases, in skips.cpp.
   std::string_view backend = "local";
-  bool fast_registration = true;
   /// Errors carry Verbena's vendor codes and events, as they do unless a host NIC is the judge.
   bool own_responder = true;
+  /// That NIC is Linux rxe, which raises no events for a responder's errors.
+  bool rxe_responder = false;
   /// The guests share a runtime and nothing else, so its fabrics alone decide who holds a GID and
   /// who reaches whom.
   bool one_runtime = true;

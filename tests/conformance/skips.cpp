@@ -39,16 +39,7 @@ const std::vector<Gap>& declared_gaps() {
            "retries run out when the peer is gone",
            "nothing that a stranger sends takes a buffer of QP1 or fails it",
            "a receive counts even if its doorbell was never rung",
-       }},
-      {{"verbs"},
-       &Traits::fast_registration,
-       "libibverbs has no fast registration",
-       {
-           "a key works from its registration to its invalidation",
-           "one list registers a key, uses it and invalidates it, through every key byte",
-           "a registration or invalidation that does not fit fails",
            "a peer cannot invalidate an ordinary region",
-           "an invalidated key is written no more",
        }},
   };
   return gaps;

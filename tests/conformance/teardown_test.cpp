@@ -187,20 +187,22 @@ TEST_CASE("a reader that withdraws is written no more", "[teardown]") {
 }
 
 TEST_CASE("an invalidated key is written no more", "[teardown][fast-registration]") {
-  if (!applies(&Traits::fast_registration)) return;
   until_it_meets_work([] {
     constexpr std::size_t length = max_fast_region_pages * page_size;
     Connected pair({.privilege = Privilege::kernel,
                     .qp = {.send_depth = flood_depth},
-                    .mr = {.length = length}});
+                    .mr = {.length = length}},
+                   {.min_rnr_timer = 22});
     const auto fast = must(Mr::create_fast(pair.b.pd(), {.length = length}));
     pair.a.mr->write(0, pattern(length));
     pair.b.post(fast->register_wr(1));
     pair.b.expect(1);
     const Flood flood(pair.a, Opcode::write, pair.a.sge(0, length), fast->remote());
+    if (floods_are_gated()) pair.a.expect_count(&verbena_stats::writes, gate_id);
     pair.b.post(invalidate_wr(2, fast->rkey()));
     pair.b.expect(2);
     fast->write(0, Bytes(length));
+    if (floods_are_gated()) pair.b.receive(gate_id);
     Flooded::expect_orderly_end(pair.a);
     CHECK((fast->read(0, length) == Bytes(length)));
     return flood.was_cut_short();

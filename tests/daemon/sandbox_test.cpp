@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/select.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
 
 #include <fstream>
@@ -13,11 +15,11 @@
 namespace verbena::test {
 namespace {
 
-/// The errno of `attempt`, or 0, in a child that is confined as a daemon with no device is.
-int error_when_confined(const std::function<bool()>& attempt) {
+/// The errno of `attempt`, or 0, in a child that is confined as a daemon with that config is.
+int error_when_confined(const std::function<bool()>& attempt, const DaemonConfig& config = {}) {
   const pid_t child = ::fork();
   if (child == 0) {
-    const Sandbox sandbox{DaemonConfig{}};
+    const Sandbox sandbox{config};
     if (!sandbox.drop_privileges() || !sandbox.filter_system_calls()) ::_exit(255);
     ::_exit(attempt() ? 0 : errno);
   }
@@ -46,6 +48,21 @@ TEST_CASE("the sandbox refuses what a local device has no use for") {
           return ::mmap(nullptr, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED;
         }) == EPERM);
 #endif
+}
+
+TEST_CASE("the sandbox lets libibverbs wait for a peer's address, on the verbs backend alone") {
+  const auto wait_for_timer = [] {
+    const int timer = ::timerfd_create(CLOCK_MONOTONIC, 0);
+    const itimerspec at_once{.it_value = {.tv_nsec = 1}};
+    if (timer < 0 || ::timerfd_settime(timer, 0, &at_once, nullptr) != 0) return false;
+    fd_set readable{};
+    FD_SET(timer, &readable);
+    return ::select(timer + 1, &readable, nullptr, nullptr, nullptr) == 1;
+  };
+  DaemonConfig config{.devices = {{}}};
+  CHECK(error_when_confined(wait_for_timer, config) == EPERM);
+  config.devices[0].settings.backend.kind = BackendKind::verbs;
+  CHECK(error_when_confined(wait_for_timer, config) == 0);
 }
 
 std::uint64_t status_field(const std::filesystem::path& task, const std::string& name) {

@@ -145,7 +145,8 @@ TEST_CASE("details are only in the answer to a request for them") {
   report.ports = {{.link_up = true, .frames_missed = 7}};
   report.findings = {{.name = "stale-key", .count = 8}};
   const KeyRefusal refusal{.use = {.key = MemoryKey{9}, .access = Access::remote_read}};
-  report.qps[0].failures = {{.request = RequestFacts{.wr_id = UINT64_MAX}, .key = refusal}};
+  report.qps[0].failures = {
+      {.request = RequestFacts{.wr_id = UINT64_MAX}, .key = refusal, .nic = NicVerdict{22, 0x88}}};
   CHECK(encode(snapshot) == released_snapshot);
   CHECK(!decode_request(released_request)->detailed);
 
@@ -156,6 +157,8 @@ TEST_CASE("details are only in the answer to a request for them") {
   CHECK(read.devices[0].report->ports.at(0).frames_missed == 7);
   CHECK(read.devices[0].report->findings.at(0).count == 8);
   CHECK(read.devices[0].report->qps[0].failures.at(0).key->use.access == Access::remote_read);
+  CHECK_THAT(describe(read.devices[0].report->qps[0].failures.at(0), Keys::hidden),
+             Catch::EndsWith("(the host's NIC gave status 22, vendor error 0x88)"));
   CHECK(encode(read) == bytes);
   for (std::size_t size = 0; size < bytes.size(); ++size)
     CHECK(!decode_snapshot(bytes.substr(0, size)));

@@ -1,6 +1,5 @@
 // The server and the client over real sockets, with a port that the test plays.
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 
@@ -11,7 +10,7 @@
 #include "mux/client.hpp"
 #include "mux/server.hpp"
 #include "tests/catch.hpp"
-#include "tests/mux/mads.hpp"
+#include "tests/mux/played_port.hpp"
 
 namespace verbena::mux {
 namespace {
@@ -27,57 +26,9 @@ Message next_from(Stream& stream) {
   }
 }
 
-void write_bytes(int fd, std::span<const std::byte> bytes) {
-  if (::write(fd, bytes.data(), bytes.size()) != std::ssize(bytes)) FAIL("a write fell short");
-}
-
 Message mad_request(const Gid& from, const Gid& to) {
   return {.gid = from, .mad_length = mad_size, .envelope = {.peer = to}, .mad = req_mad(1, to)};
 }
-
-/// MADs come in through a pipe. A send to `silent` waits for `give_up`, and fails.
-class PlayedPort final : public MadPort {
- public:
-  PlayedPort() {
-    std::array<int, 2> ends{};
-    REQUIRE(::pipe(ends.data()) == 0);
-    reader_ = UniqueFd(ends[0]);
-    writer_ = UniqueFd(ends[1]);
-    ::fcntl(reader_.get(), F_SETFL, O_NONBLOCK);
-  }
-
-  void arrive(const Gid& at, const Mad& mad) {
-    const IncomingMad incoming{{.peer = gid("10.0.0.9")}, mad, at};
-    write_bytes(writer_.get(), std::as_bytes(std::span(&incoming, 1)));
-  }
-
-  int fd() const override { return reader_.get(); }
-  Result<std::optional<IncomingMad>> receive() override {
-    IncomingMad incoming;
-    if (::read(fd(), &incoming, sizeof incoming) < 0) return std::nullopt;
-    return incoming;
-  }
-  Result<std::unique_ptr<MadSender>> open_sender() override {
-    return std::make_unique<Sender>(given_up_);
-  }
-
-  static inline const Gid silent = gid("10.0.0.66");
-  std::promise<void> give_up;
-
- private:
-  struct Sender final : MadSender {
-    explicit Sender(std::shared_future<void> future) : given_up(std::move(future)) {}
-    Result<> send(const Message& message) override {
-      if (message.envelope.peer != silent) return {};
-      given_up.wait_for(std::chrono::minutes(2));
-      return failure("no answer to ARP");
-    }
-    std::shared_future<void> given_up;
-  };
-
-  UniqueFd reader_, writer_;
-  std::shared_future<void> given_up_ = give_up.get_future();
-};
 
 struct Socket {
   Socket() { REQUIRE(::mkdtemp(folder.data()) != nullptr); }
@@ -205,7 +156,8 @@ TEST_CASE_METHOD(RunningMux, "a client that does not read holds nobody up") {
   CHECK(delivered.mad == req_mad(2, two));
 }
 
-TEST_CASE_METHOD(RunningMux, "a send that waits holds up neither others nor incoming MADs") {
+TEST_CASE_METHOD(RunningMux,
+                 "a send that waits holds up no other client, and its answer comes first") {
   Listener waiting(*this);
   REQUIRE(waiting.client.connect());
   waiting.client.add_gid(one, waiting.answer());
@@ -215,13 +167,17 @@ TEST_CASE_METHOD(RunningMux, "a send that waits holds up neither others nor inco
   Stream other = holder_of(two);
   CHECK(ask(other, mad_request(two, one)) == Outcome::ok);
   port.arrive(one, req_mad(5, one));
-  waiting.on_reply(1, 1);
-  CHECK(waiting.mads[0].mad == req_mad(5, one));
+  port.arrive(two, req_mad(6, two));
+  CHECK(next_from(other).mad == req_mad(6, two));
+  // QEMU takes the next message for its answer, whatever that is.
+  REQUIRE(waiting.exchange());
+  CHECK(waiting.mads.empty());
   CHECK(waiting.answers.size() == 1);
 
   port.give_up.set_value();
-  waiting.on_reply(2);
+  waiting.on_reply(2, 1);
   CHECK_THAT(waiting.answers[1], Catch::Contains("could not send"));
+  CHECK(waiting.mads[0].mad == req_mad(5, one));
 }
 
 TEST_CASE_METHOD(RunningMux, "after a restart the client registers the GIDs that it was given") {

@@ -70,7 +70,8 @@ Result<std::unique_ptr<Mr>> Mr::create_fast(const Pd& pd, const MrOptions& optio
 }
 
 SendWr Mr::register_wr(std::uint64_t id) {
-  lkey_ = rkey_ = (rkey_ & ~0xffU) | ((rkey_ + 1) & 0xffU);
+  const std::uint32_t tag = (rkey_ + 1) & 0xffU;
+  for (std::uint32_t* key : {&lkey_, &rkey_}) *key = (*key & ~0xffU) | tag;
   SendWr wr(Opcode::change_key, id);
   wr.wqe.fast_registration = {.iova = start_,
                               .directory = fast_list_,

@@ -92,10 +92,9 @@ TEST_CASE("many QPs complete to one CQ, however little room that has to spare", 
   pair.a.expect_no_event();
 }
 
-TEST_CASE("a region as large as advertised works, with no two pages adjacent", "[.][verbs-full]") {
+TEST_CASE("a region of 128 MiB works, with no two pages adjacent", "[.][verbs-full]") {
   Connected pair;
-  const std::size_t size = as_pvrdma(pair.b.guest()).capabilities().max_mr_size;
-  CHECK(size == 128 * mebibyte);
+  constexpr std::size_t size = 128 * mebibyte;
   const std::size_t mappings = mapping_count();
   const auto large = must(Mr::create(pair.b.pd(), {.length = size, .page_offset = 8}));
   CHECK(mapping_count() < mappings + 16);
@@ -106,6 +105,53 @@ TEST_CASE("a region as large as advertised works, with no two pages adjacent", "
     pair.a.expect(1);
     CHECK((large->read(offset, 9000) == pattern(9000)));
   }
+}
+
+TEST_CASE("guest memory on hugetlbfs serves regions of whole huge pages", "[verbs]") {
+  constexpr std::size_t huge = 2 * mebibyte, size = 4 * huge;
+  output_of("echo 4 >/proc/sys/vm/nr_hugepages");
+  UniqueFd file(::memfd_create("huge", MFD_CLOEXEC | MFD_HUGETLB));
+  REQUIRE(::ftruncate(file.get(), size) == 0);
+  Mapping mapping = must(Mapping::of_file(file.get(), 0, size, true));
+  Ram ram(std::uint64_t{1} << 40, std::move(file), std::move(mapping));
+  Connected pair;
+  Side &a = pair.a, &b = pair.b;
+  const auto in_file = [](std::size_t offset) {
+    constexpr std::array<std::size_t, 4> order{0, 2, 1, 3};
+    return order[offset / huge] * huge + offset % huge;
+  };
+  for (std::size_t at = 0; at < size; at += huge) {
+    must(outcome(verbena_memory_map_fd(b.machine->device.get(), ram.address() + at, huge, ram.fd(),
+                                       in_file(at), 0)));
+  }
+  CHECK_FALSE(Mr::create(b.pd(), {.length = 5 * page_size, .ram = &ram}));
+
+  // It starts and ends in the middle of a huge page.
+  const auto mr = must(Mr::create(
+      b.pd(), {.length = 3 * huge, .layout = Layout::contiguous, .page_offset = 8, .ram = &ram}));
+  const std::size_t start = mr->pages().guest_address(8) - ram.address();
+  for (const std::size_t seam : {huge, 2 * huge, 3 * huge}) {
+    const Bytes message = pattern(2000, seam);
+    a.mr->write(0, message);
+    a.post(write_wr(1, {a.sge(0, 2000)}, mr->remote(seam - 1000 - start)));
+    a.expect(1);
+    CHECK(std::memcmp(&ram.bytes()[in_file(seam - 1000)], message.data(), 1000) == 0);
+    CHECK(std::memcmp(&ram.bytes()[in_file(seam)], &message[1000], 1000) == 0);
+  }
+}
+
+// An mlx5 would put these into its CQEs, and its provider copy them to the guest's own address.
+TEST_CASE("a short message and a short read land in guest memory, not in this process", "[verbs]") {
+  Connected pair;
+  Side &a = pair.a, &b = pair.b;
+  a.mr->write(0, pattern(16));
+  b.receive(1, {b.sge(0, 16)});
+  a.post(send_wr(2, {a.sge(0, 16)}));
+  a.expect(2);
+  b.expect(1);
+  a.post(read_wr(3, {a.sge(100, 16)}, b.mr->remote()));
+  a.expect(3);
+  CHECK(a.holds(100, pattern(16)));
 }
 
 TEST_CASE("a DMA key pins only the memory around what is used", "[verbs]") {
@@ -176,7 +222,7 @@ TEST_CASE("the guest's addresses are on the netdev for as long as it has them", 
 TEST_CASE("a GID is looked up in the host's table as it is now, from index 0", "[verbs]") {
   const Runtime runtime = must(create_runtime({{"log-level", "error"}}));
   std::string first;
-  std::ifstream("/sys/class/infiniband/rxe0/ports/1/gids/0") >> first;
+  std::ifstream("/sys/class/infiniband/" + host_nic() + "/ports/1/gids/0") >> first;
   const auto machine = must(Machine::boot(
       runtime.get(), {.settings = {{"backend", "verbs"}}, .addresses = {"10.0.0.9", first}}));
   const Process process = must(Process::start(*machine->guest));
@@ -203,11 +249,13 @@ TEST_CASE("capabilities are the lesser of the settings and the host's", "[verbs]
   const Side side(*site, 0, {.settings = {{"dev-caps-max-qp", "100"}, {"dev-caps-max-sge", "64"}}});
   const abi::Capabilities& capabilities = as_pvrdma(side.guest()).capabilities();
   CHECK(capabilities.max_qp == 100);
-  CHECK(capabilities.max_sge == 32);
-  CHECK(capabilities.max_cqe == 16'384);
-  // 8 MiB on Linux 6.1, and 2 GiB on 6.12.
-  const std::string nic_limit = output_of("ibv_devinfo -v -d rxe0 | sed -n 's/.*max_msg_sz://p'");
-  CHECK(must(side.guest().query_port()).max_msg_sz == std::stoull(nic_limit, nullptr, 16));
+  const auto of_nic = [](const std::string& field) {
+    return std::stoull(output_of("ibv_devinfo -v | sed -n 's/.*" + field + "://p'"), nullptr, 0);
+  };
+  CHECK(capabilities.max_sge == std::bit_floor(std::min(of_nic("max_sge"), of_nic("max_sge_rd"))));
+  CHECK(capabilities.max_sge < 64);
+  CHECK(capabilities.max_cqe == std::min(std::bit_floor(of_nic("max_cqe")), 262'144ULL));
+  CHECK(must(side.guest().query_port()).max_msg_sz == of_nic("max_msg_sz"));
   const std::uint32_t depth = capabilities.max_qp_wr;
   CHECK(side.process.create_qp({.send_depth = depth, .receive_depth = depth}));
 }

@@ -1,4 +1,4 @@
-// The `verbs` backend. This program runs in a lab guest with Linux rxe, whose QP1 is free.
+// The `verbs` backend. This program runs in a lab guest with Linux rxe or mlx5, whose QP1 is free.
 
 #include "tests/backend/verbs/site.hpp"
 
@@ -33,7 +33,7 @@ void TestMux::start() {
   const auto serve = [this](std::unique_ptr<mux::MadPort> port, UnixListener listener) {
     must(mux::serve(*port, listener.fd(), stop_signal_.get(), Log(LogLevel::error, {})));
   };
-  served_ = std::async(std::launch::async, serve, must(mux::open_umad_port("rxe0", 1)),
+  served_ = std::async(std::launch::async, serve, must(mux::open_umad_port(host_nic(), 1)),
                        must(UnixListener::create(socket)));
 }
 
@@ -42,9 +42,14 @@ void TestMux::stop() {
   if (served_.valid()) served_.get();
 }
 
+std::string host_nic() {
+  const char* name = std::getenv("RDMA_DEVICE");
+  return name != nullptr ? name : "rxe0";
+}
+
 Settings verbs_settings() {
   return {{"backend", "verbs"},
-          {"ibdev", "rxe0"},
+          {"ibdev", host_nic()},
           {"netdev", "eth0"},
           {"manage-addresses", "true"},
           {"mad-chardev", TestMux::instance().socket}};
@@ -62,8 +67,8 @@ std::string output_of(const std::string& command) {
 
 const Traits& backend_traits() {
   static const Traits traits{.backend = "verbs",
-                             .fast_registration = false,
                              .own_responder = false,
+                             .rxe_responder = host_nic() == "rxe0",
                              .one_runtime = false,
                              .slowness = 8};
   return traits;

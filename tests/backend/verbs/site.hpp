@@ -27,7 +27,9 @@ class TestMux {
   std::future<void> served_;
 };
 
-/// The settings of a device on rxe0.
+/// The RDMA device of the lab guest.
+std::string host_nic();
+/// The settings of a device on it.
 Settings verbs_settings();
 
 /// What a shell command prints. It must succeed.

@@ -1,9 +1,12 @@
-"""The `verbs` backend on Linux rxe: played by the host-side driver, and under a nested guest."""
+"""The `verbs` backend on Linux rxe or mlx5: played by the host-side driver, and under guests."""
 
+import shlex
+from dataclasses import replace
 from functools import partial
 
 from ..case import Case
-from ..session import Session, check, find
+from ..session import ROOT, Session, check, find
+from . import storage
 from .perftest import perftest
 from .pingpong import PORT, pingpong
 
@@ -49,15 +52,31 @@ def _messages(session: Session) -> None:
     )
     refused(f"{verbena} mux -d mlx5_0", "no RDMA device 'mlx5_0'.*rdma link show")
     refused(f"{verbena} mux -d rxe0", "modprobe ib_umad")
-    refused(f"modprobe ib_umad; {verbena} mux -d rxe0", "ib_cm module holds.*modprobe -r")
-
-    session.run(2, FREE_QP1)
+    # A host's udev loads such users of the connection manager.
+    said = session.run(2, f"modprobe -a ib_umad rpcrdma; ! {verbena} mux -d rxe0")
+    session.run(2, find("ib_cm module holds.*`(rmmod .*)`", said)[1])
     mux = session.start(2, f"echo $$ >/run/mux.pid; exec {verbena} mux -d rxe0 -p 1 -s /run/shared")
     session.await_output(mux, "listening on /run/shared-rxe0-1")
     refused(f"{verbena} mux -d rxe0", "another program holds.*stop the other multiplexer")
     session.run(2, "kill $(</run/mux.pid)")
     session.finish(mux)
     session.run(2, "[ ! -e /run/shared-rxe0-1 ]")
+
+
+def _steering_undone(session: Session) -> None:
+    steer = shlex.quote(str(ROOT / "tools/verbena-steer"))
+    state = "ip -brief link; tc qdisc; tc filter show dev eth0 ingress"
+    before = session.run(2, state)
+    one, two = "52:54:00:00:00:05=10.77.0.105", "52:54:00:00:00:06=10.77.0.106,fd77::106"
+    for guests, cause in (
+        (f"{one} 52:54:00:00:00:06=10.77.0.105", "two guests have 10.77.0.105"),
+        ("52:54:00:00:00:05=10.77.0.256", "not an IP address"),
+    ):
+        find(cause, session.run(2, f"! {steer} eth0 guests {guests}"))
+    session.run(2, f"{steer} eth0 guests {one} {two}; {steer} eth0 guests {two}")
+    now = session.run(2, state)
+    check("10.77.0.106" in now and "10.77.0.105" not in now, "rules for the second guest alone")
+    check(session.run(2, f"{steer} --undo eth0; {state}") == before, "the host to be as it was")
 
 
 def _sent(session: Session, count: str, least: int, run: partial[None]) -> None:
@@ -67,15 +86,22 @@ def _sent(session: Session, count: str, least: int, run: partial[None]) -> None:
     check(session.total(count) - before >= least, f"{count} to grow by {least} or more")
 
 
-def _rping(session: Session, server: int) -> None:
-    command = "rping -V -v -C 10 -S 1000"
-    output = session.pair(
-        f"{command} -s -a guest{server}",
-        f"{command} -c -a guest{server}",
-        RPING_PORT,
-        (server, 3 - server),
-    )
+def _rping(session: Session, server: int, client: int, suffix: str = "") -> None:
+    command = f"rping -V -v -C 10 -S 1000 -a guest{server}{suffix}"
+    output = session.pair(f"{command} -s", f"{command} -c", RPING_PORT, (server, client))
     check(output.count("rdma-ping-9:") == 2, "both sides to see the last message")
+
+
+def _shared_nic(session: Session) -> None:
+    """Guests 1 and 2 have one host, and guest 3 is another machine."""
+    first_gids = {session.run(n, "cat /sys/class/infiniband/*/ports/1/gids/0") for n in (1, 2)}
+    check(len({gid for gid in first_gids if gid.startswith("fe80:")}) == 2, "a GID 0 for each")
+    for server, client in ((1, 2), (2, 3), (3, 1)):
+        _rping(session, server, client)
+    _rping(session, 2, 3, "-ip6")
+    # This one meets over TCP, which must reach the guest and not its host.
+    command = "ibv_rc_pingpong -c -g $GID_INDEX -n 10"
+    session.pair(command, f"{command} guest2", PORT, (2, 3))
 
 
 def _nested(name: str, count: str, least: int, run: partial[None]) -> Case:
@@ -90,6 +116,23 @@ ON_RXE = [
     Case("verbs-stock-peer", _stock_peer, True),
     Case("verbs-messages", _messages, True, REFUSALS),
     Case("verbs-heavy", partial(_conformance, chosen="[verbs-full]"), False, REFUSALS),
+    Case("verbs-steering-undone", _steering_undone),
+]
+
+# The guest's mlx5 driver makes objects of its own on first use, and keeps them.
+ON_MLX5 = [
+    replace(case, kept_objects=("pds", "mrs", "cqs", "srqs", "qps", "actors"))
+    for case in ON_RXE
+    if case.name in ("verbs-conformance", "verbs-stock-peer", "verbs-heavy")
+]
+
+ON_ONE_HOST = [
+    Case("shared-nic", _shared_nic),
+    *(
+        replace(case, name=f"nested-{case.name}", is_quick=False)
+        for case in storage.CASES
+        if case.name in ("nvme", "nfs")
+    ),
 ]
 
 NESTED = [
@@ -115,6 +158,6 @@ NESTED = [
         # perftest would have as many reads under way as the peer serves, which is 128 for rxe.
         for program, count in (("ib_write_bw", "writes"), ("ib_read_bw -o 16", "reads"))
     ),
-    _nested("nested-rping-server", "mads_received", 2, partial(_rping, server=1)),
-    _nested("nested-rping-client", "mads_sent", 2, partial(_rping, server=2)),
+    _nested("nested-rping-server", "mads_received", 2, partial(_rping, server=1, client=2)),
+    _nested("nested-rping-client", "mads_sent", 2, partial(_rping, server=2, client=1)),
 ]
