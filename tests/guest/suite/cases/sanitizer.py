@@ -37,9 +37,9 @@ def _findings(session: Session) -> Counter[tuple[str, str]]:
     found: Counter[tuple[str, str]] = Counter()
     for daemon in session.lab.daemons:
         daemon.stats()  # its answer comes behind the events so far
-        path = daemon.process.log.with_name(f"{daemon.process.name}-events.jsonl")
-        events = map(json.loads, path.read_text().splitlines())
-        found.update((each["level"], each["name"]) for each in events if each["event"] == "finding")
+        for finding in daemon.findings:
+            level, name, _ = finding.lines[0].split(": ", 2)
+            found[level, name] += 1
     return found
 
 
