@@ -10,6 +10,7 @@ Table = dict[str, object]
 MAX_GUESTS = 250
 MAX_DEVICES = 8
 MODELS = ("pvrdma", "mlx5")
+HOST_NICS = ("rxe", "mlx5")
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,9 @@ class Card:
 class Settings:
     guests: int
     backend: str = "local"
+    # For the verbs backend: the NIC of the guests' hosts, and whether they all have one host.
+    host_nic: str = HOST_NICS[0]
+    shares_host: bool = False
     rxe: frozenset[int] = frozenset()
     mlx5_devices: int = 1
     memory_mib: int = 1024
@@ -118,7 +122,8 @@ class Settings:
     def drivers(self) -> set[str]:
         """With no guests, as for --prepare, the answer is that for a first one."""
         guests = self.identities or [Identity(1, model=self._model_of("guest1"))]
-        return {guest.driver for guest in guests}
+        of_hosts = {"mlx5_ib"} if self.host_nic == "mlx5" else set()
+        return {guest.driver for guest in guests} | of_hosts
 
     def _model_of(self, name: str) -> str:
         return str(self.keys_of(name).get("model", MODELS[0])).strip().lower()

@@ -69,8 +69,8 @@ TEST_CASE("the network header carries the sender's hop limit, class and flow lab
     pair.b.expect(1);
     return pair.b.mr->as<std::array<std::uint8_t, 40>>();
   };
-  // Linux gives a host's address handle the hop limit of its route, and rxe has no flow labels.
-  const int hops = backend_traits().own_responder ? 9 : 64;
+  // Linux rxe gives an address handle the hop limit of its route, and has no flow labels.
+  const int hops = backend_traits().rxe_responder ? 64 : 9;
   const auto ipv4 = header_from(ipv4_index);
   CHECK(std::vector<int>{ipv4[21], ipv4[28]} == std::vector{0xa8, hops});
   const auto ipv6 = header_from(ipv6_index);

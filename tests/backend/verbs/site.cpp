@@ -52,6 +52,7 @@ Settings verbs_settings() {
           {"ibdev", host_nic()},
           {"netdev", "eth0"},
           {"manage-addresses", "true"},
+          {"dev-caps-max-gids", "100"},  // an mlx5 port holds 128 addresses, with the host's own
           {"mad-chardev", TestMux::instance().socket}};
 }
 

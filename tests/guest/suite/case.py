@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from verbena_lab.settings import MODELS, Settings
+from verbena_lab.settings import HOST_NICS, MODELS, Settings
 
 from .session import Session
 
@@ -35,3 +35,6 @@ class Group:
     cases: list[Case]
     # The lab backends on which the group runs.
     backends: tuple[str, ...] = ("local", "roce")
+    host_nics: tuple[str, ...] = HOST_NICS
+    # Its guest 1 plays the host of the verbs backend, so its own device needs the roce backend.
+    plays_host: bool = False

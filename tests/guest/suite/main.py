@@ -7,7 +7,7 @@ from pathlib import Path
 from verbena_lab.backends import BACKENDS
 from verbena_lab.main import exit_on_signals
 from verbena_lab.options import assignment, setting_value
-from verbena_lab.settings import MODELS, Settings
+from verbena_lab.settings import HOST_NICS, MODELS, Settings
 from verbena_lab.setup.choice import kernel_name
 
 from .case import Case, Group
@@ -19,7 +19,9 @@ from .session import ROOT, Setup
 def main(arguments: list[str]) -> int:
     parser = _parser()
     given = parser.parse_intermixed_args(arguments)
-    groups = [group for group in GROUPS if given.backend in group.backends]
+    if given.host_nic != HOST_NICS[0] and given.backend != "verbs":
+        parser.error("--host-nic needs --backend verbs")
+    groups = [g for g in GROUPS if given.backend in g.backends and given.host_nic in g.host_nics]
     for name in given.names:
         if not any(_matches(group, case, [name]) for group in groups for case in group.cases):
             parser.error(f"no case or group matches {name}; --full --list shows them")
@@ -52,6 +54,7 @@ def _setup(given: argparse.Namespace) -> Setup:
     settings = Settings(
         guests=0,
         backend=given.backend,
+        host_nic=given.host_nic,
         rxe=frozenset(given.rxe),
         logs=given.logs,
         verbena=given.build.resolve() / "verbena",
@@ -70,6 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--list", action="store_true", help="print the chosen cases and run none")
     add("--verbose", action="store_true", help="print the output of cases that pass, too")
     add("--backend", choices=BACKENDS, default="local")
+    add("--host-nic", choices=HOST_NICS, default=HOST_NICS[0], help="as for lab/run")
     add("--model", choices=MODELS, default=MODELS[0])
     add("--kernel", type=kernel_name, metavar="SUITE|DIR", help="as for lab/run")
     add("--build", type=Path, default=ROOT / "build", metavar="DIR", help="the programs' folder")

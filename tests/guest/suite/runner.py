@@ -11,6 +11,7 @@ from verbena_lab.host import last_lines
 from verbena_lab.lab import Lab, running_lab
 
 from .case import Case, Group
+from .findings import check_new_errors, errors_so_far
 from .session import Failure, Session, Setup, Skip, check
 
 
@@ -42,7 +43,8 @@ class Runner:
         return running_lab(
             replace(
                 own,
-                backend=given.backend,
+                backend="roce" if group.plays_host else given.backend,
+                host_nic=given.host_nic,
                 verbena=given.verbena,
                 kernel=given.kernel,
                 rxe=own.rxe | given.rxe,
@@ -58,10 +60,12 @@ class Runner:
         started = time.monotonic()
         try:
             objects = session.objects(but=case.kept_objects + session.warm_up())
+            errors = errors_so_far(lab)
             case.run(session)
             session.warm_up()
             session.await_objects(objects)
             _check_kernel_logs(lab, case)
+            check_new_errors(lab, case.name, errors)
         except Skip as reason:
             self._record("skipped", case.name, f": {reason}")
         except (Failure, LabError) as error:
