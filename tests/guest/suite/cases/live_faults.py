@@ -96,7 +96,9 @@ def _queues(session: Session) -> None:
 
     def fail_cq() -> None:
         _fault(session, 2, f"cq-error {_writing_qp(session)['send_cq']}")
-        session.lab.wait_until(lambda: _writing_qp(session)["state"] == "ERROR", 60, "the QP")
+        session.lab.wait_until(
+            lambda: str(_writing_qp(session)["state"]) == "ERROR", 60, "the QP to fail"
+        )
 
     _fails_a_writer(session, fail_cq, "")
 
