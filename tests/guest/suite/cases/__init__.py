@@ -10,6 +10,7 @@ from . import (
     differential,
     embedding,
     ethernet,
+    failover,
     kernel_work,
     lab_command,
     libraries,
@@ -52,6 +53,12 @@ GROUPS = [
         ethernet.BESIDE_PVRDMA,
     ),
     Group("storage", Settings(guests=2, packages=storage.PACKAGES), storage.CASES),
+    Group("reconnect", Settings(guests=2, packages=storage.PACKAGES), failover.RECONNECT),
+    Group(
+        "multipath",
+        Settings(guests=2, mlx5_devices=2, packages=storage.PACKAGES),
+        failover.MULTIPATH,
+    ),
     # An iSER target has a signal pending at logout, which fails a PVRDMA verb in an unpinned guest.
     Group("scsi", Settings(guests=2, is_pinned=True, packages=scsi.PACKAGES), scsi.CASES),
     Group("mpich", Settings(guests=2, packages=libraries.MPICH_PACKAGES), libraries.MPICH),
