@@ -51,7 +51,6 @@ Result<> check_srq(const SrqSpec& spec, const Limits& limits) {
 }
 
 Result<> check_qp(QpSpec& spec, const Limits& limits) {
-  if (partner_of(spec.type) != spec.type && !limits.xrc) return failure("this backend has no XRC");
   VERBENA_TRY(check_at_most(spec.max_sends, limits.max_qp_wr, "max_send_wr"));
   VERBENA_TRY(check_at_most(spec.max_send_sges, limits.max_sge, "max_send_sge"));
   VERBENA_TRY(check_at_most(spec.max_receives, limits.max_qp_wr, "max_recv_wr"));

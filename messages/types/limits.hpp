@@ -31,7 +31,6 @@ struct Limits {
   std::uint32_t max_message = max_message_size;
   bool atomics = true;
   bool fast_registration = true;
-  bool xrc = true;
   bool multicast = true;
   /// The sanitizer turns this off: it could not tell the library's copy from the program's doing.
   bool short_messages_in_cqes = true;
