@@ -187,6 +187,8 @@ def _nfs_captured(session: Session) -> None:
     _captured(session, storage.NFS_SERVER, storage.NFS_CLIENT, "rpc.nfsd 0", [write, read])
 
 
+# A failed request of mlx5's key loader, "umr", is logged with a stack trace.
+REFUSALS = r"fail|could not|umr|dump_cqe|Modules linked in|\+0x\w+/0x"
 KEPT_BY_NVME = ("cqs", "actors")
 EVERY_KIND = ("pds", "mrs", "cqs", "srqs", "qps", "actors")
 
@@ -195,7 +197,7 @@ CASES = [
     Case("fault-partition", _partition),
     Case("fault-queues", _queues, expected_warnings="CQ error on CQN"),
     Case("fault-settings", _settings),
-    Case("fault-commands", _commands, expected_warnings="fail|could not|umr|dump_cqe"),
+    Case("fault-commands", _commands, expected_warnings=REFUSALS),
     Case("capture-nvme", _nvme_captured, kept_objects=KEPT_BY_NVME),
     Case("capture-nfs", _nfs_captured),
     Case("fault-device", _device_fatal, False, "mlx5_core|pvrdma|infiniband", EVERY_KIND),
