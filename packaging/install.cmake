@@ -1,6 +1,7 @@
 # No installed file names the prefix, so the tree works wherever it is put.
 
 install(TARGETS verbena)
+install(PROGRAMS ${PROJECT_SOURCE_DIR}/tools/verbena-steer TYPE BIN)
 install(TARGETS verbena_shared verbena_static EXPORT Verbena
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES ${PROJECT_SOURCE_DIR}/adapter/include/verbena.h TYPE INCLUDE)

@@ -65,8 +65,10 @@ def nested_accelerator(outer: Site) -> str:
 class NestedSite(Site):
     is_nested = True
 
-    def __init__(self, outer: Site, guest: Guest, folder: Path, line: SerialLine) -> None:
-        """`line` ends at the guest's third serial port."""
+    def __init__(
+        self, outer: Site, guest: Guest, folder: Path, line: SerialLine, port: int
+    ) -> None:
+        """`line` ends at the guest's serial port of that number."""
         self.settings = replace(outer.settings, accelerator=nested_accelerator(outer))
         self.cleanup = outer.cleanup
         self.boot_files = outer.boot_files
@@ -74,6 +76,7 @@ class NestedSite(Site):
         self.logs = outer.logs
         self._guest = guest
         self._line = line
+        self._port = port
 
     def spawn(
         self,
@@ -94,4 +97,4 @@ class NestedSite(Site):
         return job.status or 0, job.output
 
     def serial_line(self) -> SerialLine:
-        return SerialLine(self._line.near_end, "serial,path=/dev/ttyS2", [])
+        return SerialLine(self._line.near_end, f"serial,path=/dev/ttyS{self._port}", [])

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from .backends import BACKENDS
-from .settings import MAX_DEVICES, MAX_GUESTS, MODELS, Settings, Table
+from .settings import HOST_NICS, MAX_DEVICES, MAX_GUESTS, MODELS, Settings, Table
 from .setup import choice
 
 DEFAULT_TIMEOUT_S = 600
@@ -93,6 +93,8 @@ def parse(arguments: list[str]) -> Options | Attachment:
     settings = Settings(
         guests=count,
         backend=given.backend,
+        host_nic=given.host_nic,
+        shares_host=given.one_host,
         rxe=frozenset(given.rxe),
         mlx5_devices=given.devices,
         memory_mib=given.memory,
@@ -130,6 +132,10 @@ def _mistake_in(settings: Settings, has_shell: bool) -> str | None:
         return "--pin does not work with --backend verbs, whose guests are nested"
     if settings.backend == "verbs" and has_mlx5:
         return "--backend verbs does not work with the mlx5 model"
+    if settings.backend != "verbs" and (settings.shares_host or settings.host_nic != HOST_NICS[0]):
+        return "--host-nic and --one-host need --backend verbs"
+    if settings.shares_host and len(nested) > 2:
+        return "--one-host takes two guests at most; give the others --rxe"
     if has_shell and "guest1" in nested:
         return "--shell does not work with --backend verbs, whose guests are nested"
     if settings.debugged & nested:
@@ -164,6 +170,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--guests", type=_count, metavar="N", help="so many guests; those with no command are idle")
     add("--devices", type=_count, default=1, metavar="N", help="mlx5 devices of each guest (1)")
     add("--backend", choices=BACKENDS, default="local", help="the devices' backend (local)")
+    add("--host-nic", choices=HOST_NICS, default=HOST_NICS[0], help="under --backend verbs (rxe)")
+    add("--one-host", action="store_true", help="two guests of --backend verbs share a NIC")
     add("--model", choices=MODELS, help="the card that the guests see (pvrdma)")
     add("--doorbells", choices=("trap", "poll"), help="how guests ring (trap; poll for mlx5)")
     add("--timeout", type=_seconds, metavar="S", help="time for the commands (600)")

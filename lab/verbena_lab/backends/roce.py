@@ -13,8 +13,12 @@ def tap_of(card: Card) -> str:
 
 
 def start(site: Site) -> list[Guest]:
+    network = make_network(site, site.settings.cards)
+    return [Guest(site, i, *plug_in(site, network, i)) for i in site.settings.identities]
+
+
+def make_network(site: Site, cards: list[Card]) -> Namespace:
     network = Namespace(site.spawn, "network")
-    cards = site.settings.cards
     # Snooping would lose neighbour discovery, since nothing here sends queries.
     rails = sorted({card.rail for card in cards})
     commands = [f"link add bridge{n} up mtu 9000 type bridge mcast_snooping 0" for n in rails]
@@ -24,18 +28,17 @@ def start(site: Site) -> list[Guest]:
         # An emulated guest with rxe takes its frames slowly, so bursts need a long queue.
         commands.append(f"link set {tap} up mtu 9000 txqueuelen 16384 master bridge{card.rail}")
     network.ip(*commands)
-    return [_guest(site, network, identity) for identity in site.settings.identities]
+    return network
 
 
-def _guest(site: Site, network: Namespace, identity: Identity) -> Guest:
+def plug_in(site: Site, network: Namespace, identity: Identity) -> tuple[Wiring, Daemon | None]:
     daemon = None
     if not identity.uses_rxe:
         devices = {card: _keys(card) for card in identity.cards}
         daemon = Daemon(site, f"verbena{identity.number}", devices, network.launcher)
     tap = tap_of(identity.cards[0])
     netdev = ["-netdev", f"tap,id={NETDEV},ifname={tap},script=no,downscript=no"]
-    wiring = Wiring(netdev if identity.needs_vmxnet3 else [], launcher=network.launcher)
-    return Guest(site, identity, wiring, daemon)
+    return Wiring(netdev if identity.needs_vmxnet3 else [], launcher=network.launcher), daemon
 
 
 def _keys(card: Card) -> Table:

@@ -102,9 +102,22 @@ GROUPS = [
     ),
     Group(
         "nested",
-        Settings(guests=2, rxe=frozenset({2}), memory_mib=512),
-        verbs_backend.NESTED,
+        Settings(guests=2, rxe=frozenset({2}), memory_mib=512, packages=storage.PACKAGES),
+        [*verbs_backend.NESTED, *verbs_backend.storage_cases("target")],
         ("verbs",),
+    ),
+    Group(
+        "nested-initiator",
+        Settings(guests=2, rxe=frozenset({1}), memory_mib=512, packages=storage.PACKAGES),
+        verbs_backend.storage_cases("initiator"),
+        ("verbs",),
+    ),
+    Group(
+        "one-host",
+        Settings(guests=3, rxe=frozenset({3}), shares_host=True, memory_mib=512),
+        verbs_backend.ON_ONE_HOST,
+        ("verbs",),
+        ("rxe",),
     ),
     Group(
         "embedding",

@@ -11,6 +11,7 @@ from .perftest import perftest
 from .pingpong import PORT, pingpong
 
 RPING_PORT = 7174
+STORED_BYTES = 8 << 20
 # The kernel counts a cgroup's RDMA objects, with the address handles that `rdma` does not show.
 IN_CGROUP = (
     "cd /sys/fs/cgroup; [ -d verbena ] || { mount -t cgroup2 cgroup2 .; cd $PWD; "
@@ -108,6 +109,26 @@ def _nested(name: str, count: str, least: int, run: partial[None]) -> Case:
     return Case(name, partial(_sent, count=count, least=least, run=run))
 
 
+def _storage(session: Session, steps: tuple[str, ...]) -> None:
+    session.run(2, f"head -c {STORED_BYTES} /dev/urandom >/run/data")
+    smaller = (step.replace(str(storage.SIZE), str(STORED_BYTES)) for step in steps)
+    storage.round_trip(session, *smaller)
+
+
+def storage_cases(role: str) -> list[Case]:
+    """Guest 1 is the target and guest 2 the initiator. `role` is that of the one with a device."""
+    nvme = (storage.NVME_TARGET, storage.NVME_HOST, "/run/disk", storage.NVME_STOP)
+    nfs = (storage.NFS_SERVER, storage.NFS_CLIENT, "/run/export/file", "rpc.nfsd 0")
+    # NVMe takes its CQs from a pool that the kernel keeps for as long as the device.
+    return [
+        replace(
+            _nested(f"nested-{name}-{role}", "sends", 8, partial(_storage, steps=steps)),
+            kept_objects=("cqs", "actors"),
+        )
+        for name, steps in (("nvme", nvme), ("nfs", nfs))
+    ]
+
+
 # The kernel names each request that it refuses.
 REFUSALS = r"rdma_rxe: |infiniband rxe|ib_core: Method 3 already in use"
 
@@ -126,14 +147,7 @@ ON_MLX5 = [
     if case.name in ("verbs-conformance", "verbs-stock-peer", "verbs-heavy")
 ]
 
-ON_ONE_HOST = [
-    Case("shared-nic", _shared_nic),
-    *(
-        replace(case, name=f"nested-{case.name}", is_quick=False)
-        for case in storage.CASES
-        if case.name in ("nvme", "nfs")
-    ),
-]
+ON_ONE_HOST = [Case("shared-nic", _shared_nic)]
 
 NESTED = [
     _nested(
