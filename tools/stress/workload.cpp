@@ -45,7 +45,7 @@ void Workload::add_requests(Connection& connection, Transfer& transfer,
     list.push_back(region.register_wr(key_request | next_id_++));
     // The write is unsignalled, so its region lives until the invalidation has completed.
     list.push_back(transfer.request(random_).unsignalled());
-    list.push_back(driver::invalidate_wr(key_request | next_id_++, region.lkey()));
+    list.push_back(driver::invalidate_wr(key_request | next_id_++, region.rkey()));
     list.back().with_flags(abi::send_fence);
     return;
   }
