@@ -82,6 +82,7 @@ Result<std::unique_ptr<DeviceHandle>> ActorRuntime::create_device(DeviceSettings
   Result<std::unique_ptr<Backend>> backend = std::move(wiring.backend);
   if (!*backend) backend = open_backend(settings.backend, log, thread_hook_);
   VERBENA_TRY(backend);
+  settings.limits.fast_registration = settings.backend.fast_registration.value_or(true);
   (*backend)->constrain(settings.limits);
   const bool sanitizes = settings.sanitizer.mode != SanitizeMode::off;
   settings.limits.short_messages_in_cqes = !sanitizes;

@@ -192,8 +192,9 @@ const KeyTable<DeviceSettings>& device_keys() {
       limit_key<&Limits::max_gids>("dev-caps-max-gids", Number{2, 255}, "Entries in the GID table"),
       limit_key<&Limits::atomics>("dev-caps-atomics", Switch{},
                                   "Offer atomics, if the backend has them"),
-      limit_key<&Limits::fast_registration>("dev-caps-fast-registration", Switch{},
-                                            "Offer fast registration, if the backend has it"),
+      backend_key<&BackendSettings::fast_registration>(
+          "dev-caps-fast-registration", Switch{},
+          "Offer fast registration, if the backend has it; if not set, on all but Linux rxe"),
   };
   return table;
 }

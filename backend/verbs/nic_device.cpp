@@ -87,6 +87,13 @@ Result<> NicDevice::attach(ibv_device& device, const BackendSettings& settings) 
                    name_, port_);
   }
   if (!settings.netdev.empty()) netdev_index_ = if_nametoindex(settings.netdev.c_str());
+  may_use_windows_ = settings.fast_registration.value_or(provider_.has_safe_windows());
+  if (!may_use_windows_ && !settings.fast_registration) {
+    log_.info(
+        "{} is Linux rxe, so the guest gets no fast registration; set dev-caps-fast-registration "
+        "if you trust every guest and peer not to crash the host",
+        name_);
+  }
 
   channel_.reset(ibv_create_comp_channel(context()));
   if (!channel_) return system_failure("ibv_create_comp_channel");
@@ -122,7 +129,7 @@ void NicDevice::constrain(Limits& limits) const {
   limits.max_mr_size = std::min(limits.max_mr_size, nic.max_mr_size);
   limits.mtu = std::min(limits.mtu, static_cast<Mtu>(port_attributes_.active_mtu));
   if (nic.atomic_cap == IBV_ATOMIC_NONE) limits.atomics = false;
-  if (!has_windows()) limits.fast_registration = false;
+  if (!has_windows() || !may_use_windows_) limits.fast_registration = false;
 }
 
 Result<NicGids> NicDevice::read_gids() const {

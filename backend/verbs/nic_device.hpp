@@ -102,6 +102,7 @@ class NicDevice {
   std::uint8_t port_ = 0;
   std::uint32_t netdev_index_ = 0;  // 0 if no netdev is named
   Provider provider_;
+  bool may_use_windows_ = false;
   ibv_device_attr device_attributes_{};
   ibv_port_attr port_attributes_{};
   std::unique_ptr<ibv_context, int (*)(ibv_context*)> context_{nullptr, ibv_close_device};

@@ -22,6 +22,9 @@ class Provider {
   /// Whether a QP that fails raises an event that says why, and one with an SRQ raises
   /// LAST_WQE_REACHED. Linux rxe cannot be relied on for either.
   bool raises_qp_events() const { return !is_rxe_; }
+  /// Linux rxe follows a null pointer, in the host's kernel, when anyone invalidates a memory
+  /// window that is not bound.
+  bool has_safe_windows() const { return !is_rxe_; }
   /// The flag of a completion that names an invalidated key. Linux rxe sets the kernel's own bit
   /// for that, which to libibverbs means a good checksum.
   unsigned invalidated_flag() const {

@@ -33,6 +33,7 @@ struct BackendSettings {
   BackendKind kind = BackendKind::local;
   std::string netdev;
   FaultSettings faults;
+  std::optional<bool> fast_registration;  // if empty, offered where it is safe
 
   std::optional<MacAddress> mac;  // of the guest's NIC
 

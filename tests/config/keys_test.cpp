@@ -40,7 +40,7 @@ TEST_CASE("each limit has a key of its own") {
   CHECK(device_with("dev-caps-max-uar", "8").limits.max_uar == 8);
   CHECK(device_with("dev-caps-max-gids", "255").limits.max_gids == 255);
   CHECK_FALSE(device_with("dev-caps-atomics", "off").limits.atomics);
-  CHECK_FALSE(device_with("dev-caps-fast-registration", "false").limits.fast_registration);
+  CHECK(device_with("dev-caps-fast-registration", "false").backend.fast_registration == false);
   CHECK(device_with("mtu", "2048").limits.mtu == Mtu::bytes_2048);
 }
 

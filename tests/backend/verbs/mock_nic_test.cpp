@@ -260,6 +260,21 @@ TEST_CASE("a NIC without windows offers no fast registration, and still serves a
   CHECK(nic.send(0).invalidate_rkey == (nic.has_windows ? 0x1234 : 0));
 }
 
+TEST_CASE("on Linux rxe, fast registration must be asked for") {
+  using enum MockNic::Make;
+  const auto [make, setting, is_offered] = GENERATE(table<MockNic::Make, std::string, bool>(
+      {{rxe, "", false}, {rxe, "true", true}, {mlx5, "", true}, {mlx5, "false", false}}));
+  const MockNic nic(make);
+  MockSite site;
+  SideOptions options{.privilege = Privilege::kernel};
+  if (!setting.empty()) options.settings = {{"dev-caps-fast-registration", setting}};
+  const Side side(site, 0, options);
+  CHECK(side.guest().features().fast_registration == is_offered);
+  const auto region = Mr::create_fast(side.pd());
+  CHECK(region.has_value() == is_offered);
+  CHECK(nic.windows == (is_offered ? 1 : 0));
+}
+
 TEST_CASE("a fast key's pages are on the NIC only while it is registered") {
   OnMock mock({.privilege = Privilege::kernel});
   Side& side = mock.side;

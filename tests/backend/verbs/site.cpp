@@ -53,6 +53,7 @@ Settings verbs_settings() {
           {"netdev", "eth0"},
           {"manage-addresses", "true"},
           {"dev-caps-max-gids", "100"},  // an mlx5 port holds 128 addresses, with the host's own
+          {"dev-caps-fast-registration", "true"},
           {"mad-chardev", TestMux::instance().socket}};
 }
 

@@ -108,7 +108,13 @@ GROUPS = [
     ),
     Group(
         "nested-initiator",
-        Settings(guests=2, rxe=frozenset({1}), memory_mib=512, packages=storage.PACKAGES),
+        Settings(
+            guests=2,
+            rxe=frozenset({1}),
+            memory_mib=512,
+            packages=storage.PACKAGES,
+            device={"dev-caps-fast-registration": True},
+        ),
         verbs_backend.storage_cases("initiator"),
         ("verbs",),
     ),

@@ -6,7 +6,10 @@ from ..case import Case
 from ..session import Session, find
 from .verbs_backend import REFUSALS
 
-FLAGS = "--backend verbs --set netdev=eth0 --set manage-addresses=true --threads 2 --workers 1"
+FLAGS = (
+    "--backend verbs --set netdev=eth0 --set manage-addresses=true"
+    " --set dev-caps-fast-registration=true --threads 2 --workers 1"
+)
 
 
 def _stress(session: Session, qps: int, seconds: int) -> None:
