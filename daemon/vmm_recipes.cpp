@@ -59,7 +59,7 @@ bool needs_tap(const ServedDevice& device) {
 
 std::string_view tap_advice(const ServedDevice& device) {
   return device.settings.backend.kind == BackendKind::verbs
-             ? "put your tap in place of tap0, and give the vmxnet3 the host NIC's MAC address"
+             ? "put your tap in place of tap0, on the bridge that verbena-steer makes"
              : "put your tap in place of tap0";
 }
 
