@@ -211,6 +211,8 @@ void add_bench(CLI::App& app, int& status) {
       ->default_str("");
   flags.add_option("--doorbells", options.doorbells, "The devices' setting of that name")
       ->transform(CLI::IsMember({"trap", "poll"}, CLI::ignore_case));
+  flags.add_option("--sanitize", options.sanitize, "The devices' setting of that name")
+      ->transform(CLI::IsMember({"off", "on"}, CLI::ignore_case));
   flags.add_option("--seconds", options.seconds, "The length of each sample")
       ->check(CLI::Range(0.001, 10.0));
   flags.add_option("--rounds", options.rounds, "Samples of each figure")

@@ -12,6 +12,7 @@ struct BenchOptions {
   std::vector<std::uint32_t> sizes{8, 256, 4096, 65'536, 1'048'576};
   std::vector<std::string> layouts{"contiguous"};
   std::string doorbells = "trap";
+  std::string sanitize = "off";
   std::vector<std::uint32_t> cpus;  // the guests' and the worker's; the first two allowed if empty
   double seconds = 0.05;            // of each sample
   std::uint32_t rounds = 5;

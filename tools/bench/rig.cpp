@@ -23,10 +23,12 @@ Rig::Rig(const Setup& setup) {
   runtime = must(driver::create_runtime({{"log-level", "warn"}}));
   move_this_thread_to(setup.guest_cpu);
   for (const std::size_t guest : {0, 1}) {
-    machines[guest] = must(driver::Machine::boot(
-        runtime.get(), {.settings = {{"dev-caps-max-qp", "65535"}, {"doorbells", setup.doorbells}},
-                        .addresses = {fmt::format("10.0.0.{}", guest + 1)},
-                        .guest = {.ram_size = std::size_t{4} << 30}}));
+    machines[guest] = must(
+        driver::Machine::boot(runtime.get(), {.settings = {{"dev-caps-max-qp", "65535"},
+                                                           {"doorbells", setup.doorbells},
+                                                           {"sanitize", setup.sanitize}},
+                                              .addresses = {fmt::format("10.0.0.{}", guest + 1)},
+                                              .guest = {.ram_size = std::size_t{4} << 30}}));
   }
 }
 

@@ -18,6 +18,7 @@ struct Setup {
   std::uint32_t guest_cpu = 0;
   std::uint32_t worker_cpu = 0;
   std::string doorbells;
+  std::string sanitize;
 };
 
 void move_this_thread_to(std::uint32_t cpu);
