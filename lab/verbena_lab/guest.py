@@ -1,5 +1,6 @@
 """A running guest: its QEMU, its jobs, its requests and its kernel's log."""
 
+import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from .site import Site
 from .tail import Tail
 
 MAX_SESSIONS = 8
+# An id becomes the name of a file on the host.
+REQUEST_ID = re.compile(r"[0-9a-f-]{1,36}")
 
 
 @dataclass(frozen=True)
@@ -100,11 +103,17 @@ class Guest:
             raise LabError(f"{self.name} stopped: {cause}\n{words}".rstrip())
         lines = map(str.split, self._requests.lines())
         requests = [Request(words[0], words[1], words[2:]) for words in lines if len(words) > 1]
+        for request in requests:
+            if not REQUEST_ID.fullmatch(request.id):
+                raise LabError(f"{self.name} made a request with the bad id {request.id!r:.60}")
         self.is_ready |= any(request.verb == "ready" for request in requests)
         return [request for request in requests if request.verb != "ready"]
 
     def command_of(self, request: Request) -> str:
-        return (self._exchange / "calls" / f"{request.id}.sh").read_text(errors="surrogateescape")
+        try:
+            return (self._exchange / f"calls/{request.id}.sh").read_text(errors="surrogateescape")
+        except OSError as error:
+            raise LabError(f"cannot read the command: {error.strerror}") from None
 
     def answer(self, request: Request, status: int, output: str = "") -> None:
         (self._exchange / "calls" / f"{request.id}.out").write_text(output)
