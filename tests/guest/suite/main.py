@@ -39,6 +39,10 @@ def main(arguments: list[str]) -> int:
 
     exit_on_signals()
     runner = Runner(_setup(given), given.verbose)
+    if given.prepare:
+        for group in (group for group, cases in plan if cases):
+            runner.prepare(group)
+        return 0
     for group, cases in plan:
         runner.run(group, cases)
     counts = runner.outcomes
@@ -55,6 +59,8 @@ def _setup(given: argparse.Namespace) -> Setup:
         guests=0,
         backend=given.backend,
         host_nic=given.host_nic,
+        accelerator=given.accel,
+        cpus=given.cpus,
         rxe=frozenset(given.rxe),
         logs=given.logs,
         verbena=given.build.resolve() / "verbena",
@@ -71,11 +77,14 @@ def _parser() -> argparse.ArgumentParser:
     add("names", nargs="*", metavar="NAME", help="a case or group; may hold * and ?")
     add("--full", action="store_true", help="every case, not just the quick selection")
     add("--list", action="store_true", help="print the chosen cases and run none")
+    add("--prepare", action="store_true", help="fetch what the chosen cases need and run none")
     add("--verbose", action="store_true", help="print the output of cases that pass, too")
     add("--backend", choices=BACKENDS, default="local")
     add("--host-nic", choices=HOST_NICS, default=HOST_NICS[0], help="as for lab/run")
     add("--model", choices=MODELS, default=MODELS[0])
     add("--kernel", type=kernel_name, metavar="SUITE|DIR", help="as for lab/run")
+    add("--accel", choices=("tcg", "kvm"), default="tcg", help="as for lab/run")
+    add("--cpus", type=int, default=1, metavar="N", help="the fewest vCPUs for a guest (1)")
     add("--build", type=Path, default=ROOT / "build", metavar="DIR", help="the programs' folder")
     add("--timeout", type=float, default=300, metavar="S", help="time for each step (300)")
     add("--logs", type=Path, metavar="DIR", help="keep each group's logs here")

@@ -9,6 +9,8 @@ from dataclasses import replace
 from verbena_lab.errors import LabError
 from verbena_lab.host import last_lines
 from verbena_lab.lab import Lab, running_lab
+from verbena_lab.settings import Settings
+from verbena_lab.site import prepare
 
 from .case import Case, Group
 from .findings import check_new_errors, errors_so_far
@@ -36,22 +38,29 @@ class Runner:
                         self._record("skipped", case.name, ": its lab did not start")
                     return
 
+    def prepare(self, group: Group) -> None:
+        prepare(self._settings(group) or self._setup.settings)
+
     def _lab(self, group: Group) -> AbstractContextManager[Lab]:
+        settings = self._settings(group)
+        return running_lab(settings) if settings else nullcontext(Lab([]))
+
+    def _settings(self, group: Group) -> Settings | None:
         own, given = group.settings, self._setup.settings
         if own is None:
-            return nullcontext(Lab([]))
-        return running_lab(
-            replace(
-                own,
-                backend="roce" if group.plays_host else given.backend,
-                host_nic=given.host_nic,
-                verbena=given.verbena,
-                kernel=given.kernel,
-                rxe=own.rxe | given.rxe,
-                logs=given.logs and given.logs / group.name,
-                daemon=given.daemon | own.daemon,
-                device=given.device | own.device,
-            )
+            return None
+        return replace(
+            own,
+            backend="roce" if group.plays_host else given.backend,
+            host_nic=given.host_nic,
+            accelerator=given.accelerator,
+            cpus=max(own.cpus, given.cpus),
+            verbena=given.verbena,
+            kernel=given.kernel,
+            rxe=own.rxe | given.rxe,
+            logs=given.logs and given.logs / group.name,
+            daemon=given.daemon | own.daemon,
+            device=given.device | own.device,
         )
 
     def _run_case(self, lab: Lab, case: Case) -> bool:

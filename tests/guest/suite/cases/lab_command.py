@@ -15,6 +15,7 @@ def _lab_command(session: Session, *arguments: str) -> list[str]:
     settings = session.setup.settings
     return [
         *(str(ROOT / "lab/run"), "--backend", settings.backend, "--verbena", str(settings.verbena)),
+        *(f"--accel={settings.accelerator}", f"--cpus={settings.cpus}"),
         *([f"--kernel={settings.kernel}"] if settings.kernel else []),
         *(f"--rxe={number}" for number in settings.rxe),
         *(f"--set={key}={value}" for key, value in settings.device.items()),
