@@ -8,6 +8,7 @@
 #include "actors/fabric/fabric.hpp"
 #include "actors/fabric/worker_agent.hpp"
 #include "actors/runtime/spawn.hpp"
+#include "config/keys.hpp"
 #include "config/model_rules.hpp"
 
 namespace verbena {
@@ -18,6 +19,26 @@ std::uint64_t random_guid() {
   constexpr std::uint64_t local_prefix = std::uint64_t{0x02} << 56;
   std::random_device source;
   return local_prefix | std::uniform_int_distribution<std::uint64_t>{}(source) >> 8;
+}
+
+SavingRules saving_rules(const DeviceSettings& settings, const InterruptWiring& interrupts,
+                         bool is_on_nic) {
+  if (is_on_nic) {
+    return {
+        failure("a device with the verbs backend cannot be paused or saved: the host's NIC holds "
+                "its QPs' state and keys, and cannot hand them over")};
+  }
+  DeviceSettings shown = settings;
+  shown.backend.mac =
+      settings.limits.max_frame_queues > 0 ? std::optional(mac_of(settings)) : std::nullopt;
+  constexpr std::array<std::string_view, 6> fixed{"model", "backend", "doorbells",
+                                                  "mtu",   "mac",     "sanitize"};
+  std::vector<Setting> list = settings_in_force(device_keys(), shown);
+  std::erase_if(list, [&](const Setting& each) {
+    return !each.key.starts_with("dev-caps-") && std::ranges::count(fixed, each.key) == 0;
+  });
+  list.push_back({"msix_owner", interrupts.device_owns_table ? "device" : "vmm"});
+  return {{}, std::move(list)};
 }
 
 Result<std::shared_ptr<const MappedDoorbells>> map_doorbells(const Model& model,
@@ -93,6 +114,9 @@ Result<std::unique_ptr<DeviceHandle>> ActorRuntime::create_device(DeviceSettings
   auto mapped = map_doorbells(model, settings);
   VERBENA_TRY(mapped);
 
+  SavingRules saving =
+      saving_rules(settings, wiring.interrupts, (*backend)->nic_objects() != nullptr);
+
   const auto group = std::make_shared<ActorGroup>(system_, *executors_[worker], agents_);
   NewActor<Adapter> adapter(group, {ActorKind::adapter});
   NewActor<Device> device(group, {ActorKind::device});
@@ -123,7 +147,8 @@ Result<std::unique_ptr<DeviceHandle>> ActorRuntime::create_device(DeviceSettings
                                                         {},
                                                         keys,
                                                         std::move(*sanitizer),
-                                                        std::make_shared<CommandFaults>()});
+                                                        std::make_shared<CommandFaults>(),
+                                                        model.ring_loader()});
   auto handle = std::make_unique<DeviceHandle>(
       settings.name, model, *shared, *executors_[worker],
       std::vector<std::shared_ptr<const void>>{(*backend)->slow_to_close(), *uplink},
@@ -133,7 +158,7 @@ Result<std::unique_ptr<DeviceHandle>> ActorRuntime::create_device(DeviceSettings
     port->start(shared, EthernetParts{fabric_, placement.fabric, identity.mac,
                                       settings.allowed_addresses, *uplink});
   }
-  adapter.start(shared, model, identity, std::move(wiring.interrupts), spin_);
+  adapter.start(shared, model, identity, std::move(wiring.interrupts), spin_, std::move(saving));
   device.start(shared,
                DeviceParts{settings.name,
                            tables,

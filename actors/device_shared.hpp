@@ -14,6 +14,7 @@
 namespace verbena {
 
 class CommandFaults;
+class RingLoader;
 class Sanitizer;
 
 /// All that a device's actors share. They run on one worker, so they need no lock for it.
@@ -31,6 +32,7 @@ struct DeviceShared {
   Keys logged_keys = Keys::hidden;
   std::shared_ptr<Sanitizer> sanitizer;           // null unless `sanitize` is set
   std::shared_ptr<CommandFaults> command_faults;  // the adapter's
+  const RingLoader& ring_loader;
 
   /// The kernel's doorbells are always trapped.
   bool is_polled(ContextHandle owner) const {

@@ -13,7 +13,7 @@ verbena_layer(backend
           roce/netdev/interface.cpp roce/netdev/tap_detour.cpp
           roce/protocol/datagrams.cpp roce/protocol/rc_requester.cpp roce/protocol/rc_responder.cpp
           roce/protocol/incoming_message.cpp roce/protocol/retry_timer.cpp
-          roce/protocol/uc_connection.cpp
+          roce/protocol/saved_state.cpp roce/protocol/uc_connection.cpp
           roce/wire/frame_batch.cpp roce/wire/frame_parser.cpp roce/wire/icrc.cpp
           verbs/address_keeper.cpp verbs/alias.cpp verbs/netdev_address.cpp verbs/mad_transport.cpp
           verbs/huge_file.cpp verbs/nic_device.cpp verbs/nic_fast_keys.cpp verbs/nic_memory.cpp

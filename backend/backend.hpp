@@ -52,6 +52,9 @@ class Backend {
   virtual void add_gid(const BoundGid& /*gid*/, const Callback<>& reply) { reply({}); }
   virtual void remove_gid(const BoundGid& /*gid*/, const Fence& /*fence*/) {}
 
+  /// While the device is paused, what comes for it waits outside.
+  virtual void set_paused(bool /*paused*/) {}
+
   /// What it counted itself, and no QP did.
   virtual Traffic traffic() const { return {}; }
 

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/time.hpp"
+#include "messages/types/archive.hpp"
 #include "messages/types/qp_attributes.hpp"
 
 namespace verbena {
@@ -59,6 +60,8 @@ class RetryPolicy {
   std::optional<Duration> pause_after_rnr(std::uint8_t code);
   /// The next pause of a QP that never gives up, which is at least `asked`.
   Duration endless_pause(Duration asked);
+
+  void persist(Archive& archive) { archive(timeouts_, refusals_); }
 
  private:
   const QpAttributes& attributes_;

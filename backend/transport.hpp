@@ -8,6 +8,7 @@
 #include "base/fifo.hpp"
 #include "base/log.hpp"
 #include "messages/qp.hpp"
+#include "messages/types/archive.hpp"
 #include "messages/types/counters.hpp"
 
 namespace verbena {
@@ -47,6 +48,8 @@ class QpPort {
   /// The guest has this address now.
   virtual bool holds(const Gid& gid) const = 0;
   virtual const EndlessRetriers& endless_retriers() const = 0;
+  /// Empty unless the VMM has paused the device.
+  virtual std::optional<TimePoint> paused_at() const { return std::nullopt; }
 
   /// The sends that have not completed, oldest first. All are valid and may go out now: fences,
   /// draining and local operations are dealt with before they stand here. Their buffers can still
@@ -164,13 +167,16 @@ class Transport {
   /// Drop the work under way; the QP flushes or frees it after this call. Whatever may still touch
   /// its memory must hold `fence` until it has ceased. Other workers are fenced by the QP.
   virtual void stop(Stop what, const Fence& fence) = 0;
-  /// Bus Master went off, so `is_live()` is false. The work stays, but what may still touch its
-  /// memory must hold `fence`, as for `stop`. No `Wake` comes meanwhile.
+  /// Bus Master went off or the device is paused, so `is_live()` is false. The work stays, but what
+  /// may still touch its memory or complete it must hold `fence`. No `Wake` comes meanwhile.
   virtual void suspend(const Fence& /*fence*/) {}
   virtual void unsuspend() {
     on(Wake{});
     sends_posted();
   }
+  /// While suspended, and after the QP's own state. `unsuspend` goes on from what was loaded.
+  virtual void persist(Archive& archive) { archive.require(false, "its backend cannot be saved"); }
+
   /// The guest asks for the state: holds `fence` until that and `status()` are up to date.
   virtual void refresh(const Fence& /*fence*/) {}
   virtual TransportStatus status() const = 0;

@@ -25,6 +25,7 @@ class TransportLayer : public Transport {
     inner_->unsuspend();
     after_inner();
   }
+  void persist(Archive& archive) override { inner_->persist(archive); }
   void refresh(const Fence& fence) override { inner_->refresh(fence); }
   TransportStatus status() const override { return inner_->status(); }
   void register_gid(const Gid& gid, const Callback<>& reply) override {
@@ -73,6 +74,7 @@ class TransportWrapper : public TransportLayer, protected QpPort {
   const Log& log() const override { return qp_.log(); }
   bool holds(const Gid& gid) const override { return qp_.holds(gid); }
   const EndlessRetriers& endless_retriers() const override { return qp_.endless_retriers(); }
+  std::optional<TimePoint> paused_at() const override { return qp_.paused_at(); }
   void complete_sends(std::size_t count) override { qp_.complete_sends(count); }
   void fail_send(Fault fault) override { qp_.fail_send(fault); }
   ReceiveSupply fetch_receive() override { return qp_.fetch_receive(); }

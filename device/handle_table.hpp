@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/result.hpp"
+#include "messages/types/archive.hpp"
 #include "messages/types/ids.hpp"
 
 namespace verbena {
@@ -29,11 +30,11 @@ class HandleTable {
     return failure("the guest has as many {}s as {} allows", kind_, setting_);
   }
 
-  /// `handle` is from `next`, or a free one below `first`.
+  /// `handle` is from `next` or `persist`, or a free one below `first`.
   Entry& add(Handle handle, Entry entry) {
     if (raw(handle) == fresh_) {
       ++fresh_;
-    } else if (raw(handle) >= first_) {
+    } else if (!resting_.empty() && raw(handle) == resting_.front()) {
       resting_.pop_front();
     }
     if (raw(handle) >= entries_.size()) entries_.resize(raw(handle) + 1);
@@ -62,6 +63,34 @@ class HandleTable {
     for (std::uint32_t handle = 0; handle < entries_.size(); ++handle) {
       if (entries_[handle]) visit(Handle{handle}, *entries_[handle]);
     }
+  }
+
+  /// The handles that are in use, in order, and those that come next. A load empties the table,
+  /// and the caller adds an entry for each handle of the result.
+  std::vector<Handle> persist(Archive& archive) {
+    const bool has_zero = archive.flag(first_ > 0 && find(Handle{}).has_value());
+    if (archive.loading()) {
+      entries_.clear();
+      size_ = 0;
+    }
+    archive.at_most(fresh_, end_, setting_);
+    archive.list(resting_, fresh_, "a count of free handles");
+    archive.require(fresh_ >= first_ && (first_ > 0 || !has_zero),
+                    "a table of handles is not in order");
+
+    std::vector<bool> is_free(fresh_);
+    for (const std::uint32_t handle : resting_) {
+      if (!archive.require(handle >= first_ && handle < fresh_ && !is_free[handle],
+                           "a free handle is not one of its table")) {
+        return {};
+      }
+      is_free[handle] = true;
+    }
+    std::vector<Handle> used;
+    for (std::uint32_t handle = has_zero ? 0 : first_; handle < fresh_ && archive.ok(); ++handle) {
+      if (!is_free[handle]) used.push_back(Handle{handle});
+    }
+    return used;
   }
 
  private:

@@ -111,6 +111,13 @@ Result<> check_qp_change(QpChange& change, const DeviceTables& tables) {
   return {};
 }
 
+Result<> check_qp_attributes(QpType type, const QpAttributes& attributes, const Limits& limits) {
+  if (attributes.state == QpState::sqe && is_reliable(type)) return failure("it cannot be in SQE");
+  const bool has_own_mtu = attributes.path_mtu != QpAttributes{}.path_mtu;
+  const QpFields all = QpFields::from_bits(~0U);
+  return check_ranges({has_own_mtu ? all : all.without(QpField::path_mtu), attributes}, limits);
+}
+
 Result<QpAttributes> apply_qp_change(QpType type, const QpAttributes& before,
                                      const QpChange& change) {
   const QpState next = change.fields.has(QpField::state) ? change.values.state : before.state;

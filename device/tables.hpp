@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/time.hpp"
 #include "device/memory/key_table.hpp"
 #include "messages/types/counters.hpp"
 #include "messages/types/gid.hpp"
@@ -23,6 +24,8 @@ struct DeviceTables {
   std::vector<std::uint16_t> vlans;  // of the GIDs
   bool cable_plugged = true;         // unless a fault has pulled it
   bool link_up = true;
+  std::optional<TimePoint> paused_at;
+  Duration clock_offset{};  // of the card's clock from the host's, since a restore
   /// The QPs add to these, and the model reads them.
   const std::unique_ptr<CounterSets> counter_sets = std::make_unique<CounterSets>();
 

@@ -38,13 +38,22 @@ struct SendChecks {
   Checked<> finish(SendRequest& send) const {
     Operation& operation = send.operation;
     operation.length = static_cast<std::uint32_t>(send.buffer.size());
-    if (operation.length > tables.limits.max_message) return refused(Fault::message_too_long);
+    VERBENA_TRY(check_length(operation));
     if (is_datagram(spec.type)) return finish_datagram(send);
-    if (is_atomic(operation.opcode) && operation.length != sizeof(std::uint64_t)) {
-      return refused(Fault::bad_atomic_length);
-    }
     if (fetches(operation.opcode) && attributes.max_reads_sent == 0) {
       return refused(Fault::reads_not_allowed);
+    }
+    return {};
+  }
+
+  Checked<> check_length(const Operation& operation) const {
+    const std::uint32_t length = operation.length;
+    if (length > tables.limits.max_message) return refused(Fault::message_too_long);
+    if (is_datagram(spec.type)) {
+      if (spec.type == QpType::gsi && length != mad_size) return refused(Fault::bad_mad_length);
+      if (length > bytes_of(tables.limits.mtu)) return refused(Fault::message_too_long);
+    } else if (is_atomic(operation.opcode) && length != sizeof(std::uint64_t)) {
+      return refused(Fault::bad_atomic_length);
     }
     return {};
   }
@@ -66,9 +75,7 @@ struct SendChecks {
 
   [[gnu::noinline]] Checked<> finish_datagram(SendRequest& send) const {
     constexpr std::uint32_t own_qkey_bit = 1U << 31;
-    const std::uint32_t length = send.operation.length;
-    if (spec.type == QpType::gsi && length != mad_size) return refused(Fault::bad_mad_length);
-    if (length > bytes_of(tables.limits.mtu)) return refused(Fault::message_too_long);
+
     if ((send.target.qkey & own_qkey_bit) != 0) send.target.qkey = attributes.qkey;
     if (!tables.resolve_source(send.target.path)) return refused(Fault::bad_source_gid);
     return {};

@@ -43,6 +43,9 @@ class ActorContext {
   /// Holds `fence` until each other worker has left the handler that it is in now.
   virtual void fence_workers(const Fence& fence) = 0;
 
+  /// None of its device's actors has a message waiting, or waits for a fence.
+  virtual bool device_is_at_rest() const = 0;
+
   /// Ends the actor after this handler. Its state is destroyed, and later messages are dropped.
   virtual void quit() = 0;
   virtual bool has_ended() const = 0;

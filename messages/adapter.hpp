@@ -40,6 +40,7 @@ struct AttachQueue {
   ContextHandle context{};
   std::variant<QpShortcut, CqShortcut, SrqShortcut, EthernetShortcut> actor;
   std::shared_ptr<TailWatch> tails;  // of a queue whose doorbells are polled
+  std::uint32_t produced = 0;        // of a CQ that was restored
 };
 
 /// The queue has ended: forget its doorbells, and its events that the guest has not been given.

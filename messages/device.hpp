@@ -15,9 +15,11 @@ struct StartDevice {
   std::shared_ptr<const TapSlot> tap;
 };
 
-/// The guest changed PCI's Bus Master bit. Off is answered once nothing touches guest memory.
-struct SetBusMaster {
-  bool on = false;
+/// The guest changed PCI's Bus Master bit, or the VMM pauses or resumes the device. A stop is
+/// answered once nothing touches guest memory.
+struct SetActivity {
+  bool bus_master = false;
+  bool paused = false;
 };
 
 /// A queue's final counts, sent as it ends.

@@ -16,8 +16,10 @@ namespace msg {
 /// From the device, which has checked and charged it.
 struct AddFrameQueue {
   FrameQueueHandle handle{};
-  CqShortcut cq;
+  CqHandle cq_handle{};
+  CqShortcut cq;  // null if it was restored, and its CQ had gone
   std::shared_ptr<FrameRings> rings;
+  bool ready = false;
 };
 
 struct RemoveFrameQueue {

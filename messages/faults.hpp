@@ -47,6 +47,8 @@ enum class Command : std::uint8_t {
   add_gid,
 };
 
+constexpr bool is_known(Command command) { return command <= Command::add_gid; }
+
 struct FailNext {
   Command command{};
   std::uint32_t count = 1;

@@ -38,6 +38,9 @@ using AdapterActor = AnyActor::extend<
     answers<struct InspectDevice, DeviceReport>,
     answers<struct Retrace, TraceReport>,
     answers<struct InjectFault>,
+  answers<struct SetPaused>,
+  answers<struct SaveDevice>,
+  answers<struct RestoreDevice>,
     reacts_to<DoorbellsRung>,
     reacts_to<struct AwaitDoorbell>,
     reacts_to<struct AttachQueue>,
@@ -69,11 +72,12 @@ using DeviceActor = AnyActor::extend<
     answers<SetFrameQueueReady>,
     answers<MapMemory>,
     answers<UnmapMemory>,
-    answers<struct SetBusMaster>,
+    answers<struct SetActivity>,
     answers<Reset>,
     answers<InspectDevice, DeviceReport>,
     answers<InjectFault>,
     reacts_to<struct StartDevice>,
+  reacts_to<struct PersistObjects>,
     reacts_to<struct Retired>,
     reacts_to<struct QueueFailed>,
     reacts_to<struct PollCq>,
@@ -82,7 +86,8 @@ using DeviceActor = AnyActor::extend<
 /// What all that use rings in guest memory have in common.
 using QueueActor = AnyActor::extend<
     reacts_to<MemoryLost>,
-    reacts_to<struct Suspend>>;
+    reacts_to<struct SaveQueue>,
+  reacts_to<struct Suspend>>;
 
 using QpActor = QueueActor::extend<
     answers<ModifyQp>,

@@ -53,6 +53,7 @@ struct LocalReply {
   /// Why the next one was not. `peer_silent` and `peer_has_no_receive` ask for a retry.
   Fault fault = Fault::peer_silent;
   std::uint8_t rnr_timer = 0;
+  bool is_paused = false;  // the responder is silent for that reason only
   Mismatch mismatch;
 };
 

@@ -153,7 +153,7 @@ void WatchedTransport::release_part(SendRequest part, bool is_last) {
 void WatchedTransport::complete_sends(std::size_t count) {
   peer_.note_success();
   check_receive_was_late();
-  bool may_wait = provoker_.has_value();
+  bool may_wait = provoker_ && !attributes().suspended;
   for (; count > 0; --count) {
     // A read's buffer holds poison until its completion, so that comes with the data.
     if (watched_[done_].fetches) {
@@ -202,6 +202,43 @@ void WatchedTransport::stop(Stop what, const Fence& fence) {
     device_.busy_qps.erase(spec().number);
   }
   if (has_suspicion_) self().wake_at(self().now() + between_looks_for_life);
+}
+
+void WatchedTransport::suspend(const Fence& fence) {
+  inner_->suspend(fence);
+  report_done();
+}
+
+// Only what the transport was shown, since it may have sent some of that. Those requests are not
+// watched after a load, and the others are watched afresh.
+void WatchedTransport::persist(Archive& archive) {
+  const Fifo<SendRequest>& sends = qp_.sends();
+  const std::size_t count = archive.count(parts_.size(), 2 * sends.size(), "a count of requests");
+  std::size_t request = 0;
+  for (std::size_t index = 0; index < count; ++index) {
+    if (!archive.require(request < sends.size(), "a part is of no request")) return;
+    const SendRequest& send = sends[request];
+    const std::uint32_t whole = send.operation.length;
+    const bool is_last = archive.flag(archive.loading() || ends_request_[index]);
+    std::uint32_t length = archive.loading() ? 0 : parts_[index].operation.length;
+    archive.at_most(length, whole, "a part's length");
+    const bool is_cut = !is_last || length < whole;
+    if (!archive.require(!is_cut || (is_write(send.operation.opcode) && length > 0),
+                         "only a write has parts")) {
+      return;
+    }
+    if (archive.loading()) {
+      if (watched_.size() == request) {
+        watched_.push_back(
+            WatchedSend{.posted_at = self().now(), .fetches = fetches(send.operation.opcode)});
+      }
+      if (!is_last) watched_.back().head_left = whole - length;
+      release_part(is_cut ? part_of(send, is_last ? 0 : whole - length, length) : send, is_last);
+    }
+    if (is_last) ++request;
+  }
+  if (archive.loading()) rnr_retries_ = traffic().rnr_retries;
+  inner_->persist(archive);
 }
 
 void WatchedTransport::modified(QpFields changed, Callback<> reply) {

@@ -40,6 +40,8 @@ class WatchedTransport final : public TransportWrapper {
   void modified(QpFields changed, Callback<> reply) override;
   void sends_posted() override { after_inner(); }
   void stop(Stop what, const Fence& fence) override;
+  void suspend(const Fence& fence) override;
+  void persist(Archive& archive) override;
   void on(LocalRequests&& requests) override;
   void on(const LocalReply& reply) override;
   void on(WirePackets&& packets) override;

@@ -14,10 +14,12 @@ constexpr Duration slowest_event_retry = 50ms;
 }  // namespace
 
 Adapter::Adapter(TypedContext<Interface>& self, DeviceSharedPtr shared, const Model& model,
-                 const CardIdentity& identity, InterruptWiring interrupts, Duration spin)
+                 const CardIdentity& identity, InterruptWiring interrupts, Duration spin,
+                 SavingRules saving)
     : self_(self),
       shared_(std::move(shared)),
       router_(self, *shared_, spin),
+      saving_(std::move(saving)),
       config_(model.pci_layout(shared_->tables->limits)),
       interrupts_(model.pci_layout(shared_->tables->limits), std::move(interrupts)),
       registers_(model.make_registers(*this, identity)) {}
@@ -38,6 +40,7 @@ void Adapter::on(PciAccess&& access, const Promise<std::uint64_t>& promise) {
       return promise(unclaimed_read(access.size));
     }
     if (!access.written) return promise(read(access));
+    if (paused_) return promise(failure("the device is paused, and takes no write"));
     write(access, Fence([promise, turn] { promise(0); }));
   });
 }
@@ -73,7 +76,7 @@ void Adapter::follow_config(const Fence& done) {
   interrupts_.follow(config_);
   if (bus_master_ == config_.bus_master()) return;
   bus_master_ = config_.bus_master();
-  self_.ask(shared_->device.handle(), SetBusMaster{bus_master_},
+  self_.ask(shared_->device.handle(), SetActivity{bus_master_, paused_},
             [this, done](const Result<>& /*set*/) { on(Wake{}); });
 }
 
@@ -211,11 +214,13 @@ void Adapter::on(Wake&& /*wake*/) {
 }
 
 void Adapter::on(Resume&& /*resume*/) {
-  if (bus_master_) router_.scan();
+  if (bus_master_ && !paused_) router_.scan();
+  if (!at_rest_) return;
+  self_.device_is_at_rest() ? std::exchange(at_rest_, {})() : self_.resume_later();
 }
 
 void Adapter::deliver_events() {
-  if (!bus_master_) return;
+  if (!bus_master_ || paused_) return;
   const RegisterFile::Delivery delivery = registers_->deliver_events();
   if (delivery.any) event_retry_ = {};
   if (!delivery.more) return;

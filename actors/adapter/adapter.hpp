@@ -4,10 +4,18 @@
 #include "actors/adapter/doorbell_router.hpp"
 #include "actors/runtime/typed_context.hpp"
 #include "base/fifo.hpp"
+#include "config/key.hpp"
 #include "device/pci/interrupts.hpp"
 #include "device/pci/pci_config.hpp"
+#include "messages/saved_state.hpp"
 
 namespace verbena {
+
+struct SavingRules {
+  Result<> may_pause;
+  /// Those that a guest can tell apart, and which a restored device must therefore have too.
+  std::vector<Setting> fixed_settings;
+};
 
 /// The PCI function, as the VMM and the guest see it: alone owns its config space, its interrupts
 /// and its model's registers.
@@ -20,7 +28,8 @@ class Adapter final : public AdapterShortcut::Handlers, private AdapterPort {
   using Interface = AdapterActor;
 
   Adapter(TypedContext<Interface>& self, DeviceSharedPtr shared, const Model& model,
-          const CardIdentity& identity, InterruptWiring interrupts, Duration spin);
+          const CardIdentity& identity, InterruptWiring interrupts, Duration spin,
+          SavingRules saving);
 
   void on(PciAccess&& access, const Promise<std::uint64_t>& promise);
   void on(MapMemory&& map, const Promise<>& promise);
@@ -28,13 +37,18 @@ class Adapter final : public AdapterShortcut::Handlers, private AdapterPort {
   void on(SetInterruptFd&& set, const Promise<>& promise);
   void on(Reset&& reset, const Promise<>& promise);
   void on(InjectFault&& fault, const Promise<>& promise);
+  void on(SetPaused&& set, const Promise<>& promise);
+  void on(SaveDevice&& request, const Promise<>& promise);
+  void on(RestoreDevice&& request, const Promise<>& promise);
   void on(Destroy&& destroy);
   void on(const caf::down_msg& /*device*/) { self_.quit(); }
 
   void on(InspectDevice&& inspect, const Promise<DeviceReport>& promise);
   void on(Retrace&& retrace, const Promise<TraceReport>& promise);
 
-  void on(DoorbellsRung&& /*rung*/) override { router_.take_pending(); }
+  void on(DoorbellsRung&& /*rung*/) override {
+    paused_ ? void(was_rung_ = true) : router_.take_pending();
+  }
   void on(AwaitDoorbell&& awaited) { router_.await_doorbell(awaited); }
   void on(AttachQueue&& attach) { router_.attach(std::move(attach)); }
   void on(DetachQueue&& detach);
@@ -73,6 +87,18 @@ class Adapter final : public AdapterShortcut::Handlers, private AdapterPort {
   void follow_config(const Fence& done);
   void show_fault(const fault::Action& action, bool was_plugged, const Fence& done);
 
+  // In saving.cpp. Each is a step of a job, which `then` holds.
+  using Then = std::function<void()>;
+  void pause(const Then& then);
+  void resume(const Then& then);
+  /// Passes on the doorbells that were rung, and waits until no actor has anything under way.
+  void come_to_rest(const Then& then);
+  void save(const Callback<SavedBytes>& then);
+  void load(std::span<const std::byte> state, const Callback<>& then);
+  void persist_settings(Archive& archive) const;
+  void persist_table(const Transcript& transcript, const Then& then);
+  void persist_state(const Transcript& transcript, const Then& then);
+
   Fence destroyed_;  // first, so that it passes when all the rest is gone
   TypedContext<Interface>& self_;
   DeviceSharedPtr shared_;
@@ -82,6 +108,10 @@ class Adapter final : public AdapterShortcut::Handlers, private AdapterPort {
   std::weak_ptr<const void> turn_;
   Turn last_turn_;  // that of `Destroy`
   bool bus_master_ = true;
+  bool paused_ = false;
+  bool was_rung_ = false;  // during the pause
+  Then at_rest_;
+  SavingRules saving_;
   Duration event_retry_{};
   PciConfig config_;
   Interrupts interrupts_;

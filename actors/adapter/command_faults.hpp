@@ -5,6 +5,7 @@
 #include "device/memory/key_change.hpp"
 #include "device/model/registers.hpp"
 #include "messages/faults.hpp"
+#include "messages/types/archive.hpp"
 
 namespace verbena {
 
@@ -13,6 +14,10 @@ class CommandFaults {
  public:
   void fail_next(const fault::FailNext& order) { failures_due_[order.command] = order.count; }
   void set_broken(bool broken) { broken_ = broken; }
+  void persist(Archive& archive) {
+    archive(broken_);
+    archive.map(failures_due_, raw(fault::Command::add_gid) + 1, "the count of commands to fail");
+  }
 
   template <class Request>
   Result<> admit(const Request& request) {

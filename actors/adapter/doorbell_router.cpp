@@ -38,6 +38,8 @@ void DoorbellRouter::attach(AttachQueue&& attach) {
       },
       attach.actor);
   shared_.doorbells->set_owner(attach.queue, attach.context);
+  if (attach.queue.kind == QueueKind::cq)
+    shared_.doorbells->set_produced(CqHandle{handle}, attach.produced);
   if (!attach.tails) return;
   const ContextHandle page = attach.tails->page().value_or(attach.context);
   watcher_.add(attach.queue, page, std::move(attach.tails));

@@ -1,5 +1,7 @@
 #include "actors/cq/cq.hpp"
 
+#include "actors/saved_queue.hpp"
+#include "messages/types/saved_types.hpp"
 #include "sanitizer/sanitizer.hpp"
 
 namespace verbena {
@@ -148,8 +150,9 @@ void Cq::announce_soon() {
 }
 
 void Cq::on(Wake&& /*wake*/) {
+  if (suspended_) return;
   if (arm_record_ != nullptr) return follow_arm_record();
-  if (announcement_ == Announcement::soon && !suspended_ && ring_->depth() == 0U) {
+  if (announcement_ == Announcement::soon && ring_->depth() == 0U) {
     announcement_ = Announcement::late;
     return self_.wake_at(self_.now() + notify_poller_after);
   }
@@ -171,7 +174,25 @@ void Cq::on(MemoryLost&& lost) {
 void Cq::on(Suspend&& suspend) {
   suspended_ = suspend.suspended;
   while (!suspended_ && !held_.empty()) on(held_.take_front());
-  if (arm_record_ != nullptr) follow_arm_record();
+  if (arm_record_ != nullptr) return follow_arm_record();
+  if (!suspended_ && announcement_ != Announcement::none)
+    self_.wake_at(self_.now() + notify_sleeper_after);
+}
+
+void Cq::on(SaveQueue&& save) {
+  write_page(save, [this](Archive& archive) { archive(owner_, *ring_, *this); });
+}
+
+void Cq::persist(Archive& archive) {
+  suspended_ = true;
+  archive.at_most(capacity_, shared_->tables->limits.max_cqe, "its size");
+  archive.at_most(armed_, Armed::for_any, "its arming");
+  archive.at_most(announcement_, Announcement::late, "its announcement");
+  archive(failed_, produced_, solicited_at_, notified_at_, first_told_, traffic_);
+  archive.list(held_, UINT32_MAX, "a count of completions", [&](Completions& held) {
+    archive(held.qp, held.number);
+    persist_completions(archive, held.batch, held.short_messages);
+  });
 }
 
 void Cq::on(InspectQueue&& /*inspect*/, const Promise<CqReport>& promise) {

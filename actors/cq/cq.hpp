@@ -5,6 +5,7 @@
 #include "base/fifo.hpp"
 #include "device/model/queues.hpp"
 #include "messages/cq.hpp"
+#include "messages/saved_state.hpp"
 
 namespace verbena {
 
@@ -25,11 +26,16 @@ class Cq final : public CqShortcut::Handlers {
   void on(Barrier&& /*barrier*/) {}
   void on(MemoryLost&& lost);
   void on(Suspend&& suspend);
+  void on(SaveQueue&& save);
   void on(InspectQueue&& inspect, const Promise<CqReport>& promise);
   void on(Destroy&& destroy);
   using Handles::on;
 
   void crashed(std::string_view cause) override { fail(cause); }
+
+  /// All but what it is made from. A load comes before its first message.
+  void persist(Archive& archive);
+  std::uint32_t produced() const { return static_cast<std::uint32_t>(produced_); }
 
  private:
   enum class Armed : std::uint8_t { no, for_solicited, for_any };

@@ -1,5 +1,6 @@
 #include "actors/device/device.hpp"
 
+#include "actors/device/transcriber.hpp"
 #include "device/create_checks.hpp"
 #include "device/qp_transitions.hpp"
 #include "sanitizer/sanitizer.hpp"
@@ -154,7 +155,7 @@ void Device::on(SetLink&& link, const Promise<>& promise) {
 
 void Device::on(CreateFrameQueue&& create, const Promise<FrameQueueHandle>& promise) {
   promise(queues_.find(create.cq).and_then(
-      [&](const CqShortcut& cq) { return frames_.create(*create.layout, cq); }));
+      [&](const CqShortcut& cq) { return frames_.create(create, cq); }));
 }
 
 void Device::on(SetFrameQueueReady&& set, const Promise<>& promise) {
@@ -204,12 +205,33 @@ void Device::on(UnmapMemory&& unmap, const Promise<>& promise) {
   self_.fence_workers(lost.fence);
 }
 
-// Other workers are fenced last: until then a QP could still lend them its buffers.
-void Device::on(SetBusMaster&& bus_master, const Promise<>& promise) {
-  const Fence told =
-      self_.fence_then([this, promise] { self_.fence_workers(answer_after(promise)); });
-  queues_.tell_all(Suspend{!bus_master.on, told});
-  frames_.tell(Suspend{!bus_master.on, told});
+// A QP that works must find its SRQ and its CQs working, so it stops first and starts last. Other
+// workers are fenced at the end: until then a QP could still lend them its buffers.
+void Device::on(SetActivity&& activity, const Promise<>& promise) {
+  const bool stops = activity.paused || !activity.bus_master;
+  const auto tell = [this, stops](bool users, const Fence& fence) {
+    if (!users) return queues_.tell_cqs_and_srqs(Suspend{stops, fence});
+    queues_.tell_qps(Suspend{stops, fence});
+    frames_.tell(Suspend{stops, fence});
+  };
+  const Fence told = self_.fence_then([this, activity, promise] {
+    if (!activity.paused) set_paused(false);
+    self_.fence_workers(answer_after(promise));
+  });
+  if (activity.paused) set_paused(true);
+  tell(stops, self_.fence_then([tell, stops, told] { tell(!stops, told); }));
+}
+
+void Device::set_paused(bool paused) {
+  if (paused == tables_->paused_at.has_value()) return;
+  tables_->paused_at = paused ? std::optional(self_.now()) : std::nullopt;
+  backend_->set_paused(paused);
+}
+
+void Device::on(PersistObjects&& request) {
+  const Transcriber::Parts parts{self_,   *shared_, *tables_, retired_traffic_, memory_, queues_,
+                                 frames_, groups_,  gids_,    faults_};
+  std::make_shared<Transcriber>(parts, std::move(request))->start();
 }
 
 void Device::on(Reset&& /*reset*/, const Promise<>& promise) { destroy_all(answer_after(promise)); }

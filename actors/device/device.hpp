@@ -10,6 +10,7 @@
 #include "actors/device/group_keeper.hpp"
 #include "actors/device/memory_objects.hpp"
 #include "actors/device/queue_objects.hpp"
+#include "messages/saved_state.hpp"
 
 namespace verbena {
 
@@ -57,7 +58,8 @@ class Device final : public DeviceShortcut::Handlers {
   void on(StartDevice&& start);
   void on(MapMemory&& map, const Promise<>& promise);
   void on(UnmapMemory&& unmap, const Promise<>& promise);
-  void on(SetBusMaster&& bus_master, const Promise<>& promise);
+  void on(SetActivity&& activity, const Promise<>& promise);
+  void on(PersistObjects&& request);
   void on(Reset&& reset, const Promise<>& promise);
   void on(Destroy&& destroy);
   void on(InspectDevice&& inspect, const Promise<DeviceReport>& promise);
@@ -82,6 +84,7 @@ class Device final : public DeviceShortcut::Handlers {
   Result<> destroy_context(ContextHandle handle, const Fence& fence);
   void destroy_owned(Owner owner, const Fence& fence);
   void destroy_all(const Fence& fence);
+  void set_paused(bool paused);
 
   TypedContext<Interface>& self_;
   DeviceSharedPtr shared_;

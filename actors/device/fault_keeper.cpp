@@ -2,8 +2,11 @@
 
 #include <map>
 
+#include <bit>
+#include <cmath>
 #include "backend/faults/faulty_transport.hpp"
 #include "messages/cq.hpp"
+#include "messages/types/saved_types.hpp"
 
 namespace verbena {
 
@@ -21,6 +24,26 @@ FaultKeeper::FaultKeeper(TypedContext<DeviceActor>& self, const Log& log, Device
 
 void FaultKeeper::inject(const fault::Action& action, const Callback<>& reply) {
   std::visit([&](const auto& each) { this->inject(each, reply); }, action);
+}
+
+void FaultKeeper::persist(Archive& archive) {
+  FaultSettings settings = *settings_;
+  std::uint64_t longest_delay = settings.longest_delay.count();
+  archive(tables_.cable_plugged, link_enabled_, broken_, *partition_, settings.seed,
+          settings.spared, settings.error);
+  archive.at_most(longest_delay, UINT32_MAX, "fault-delay-us");
+  archive.require(longest_delay > 0 && settings.error != Fault::none, "a fault's setting is 0");
+  settings.longest_delay = std::chrono::microseconds(longest_delay);
+  for (double* share : {&settings.drop, &settings.delay, &settings.fail}) {
+    // Doubles from 0 to 1 are in the order of their bits.
+    auto bits = std::bit_cast<std::uint64_t>(std::abs(*share));
+    archive.at_most(bits, std::bit_cast<std::uint64_t>(1.0), "a fault's share");
+    *share = std::bit_cast<double>(bits);
+  }
+  if (!archive.loading() || !archive.ok()) return;
+  *settings_ = settings;
+  update_link();
+  follow_settings();
 }
 
 // ---- The link and the network ----

@@ -27,6 +27,9 @@ class FaultKeeper {
   /// What was done to the cable, the network and the settings outlasts this.
   void reset();
 
+  /// A load comes before that of the QPs. Their fates start afresh.
+  void persist(Archive& archive);
+
  private:
   void inject(const fault::SetCable& cable, const Callback<>& reply);
   void inject(const fault::CutOff& cut, const Callback<>& reply);

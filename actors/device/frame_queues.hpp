@@ -16,19 +16,30 @@ class FrameQueues {
         port_(std::move(port)),
         charges_("Ethernet queue", "the card", 0, shared.tables->limits.max_frame_queues) {}
 
-  Result<FrameQueueHandle> create(const FrameQueueLayout& layout, const CqShortcut& cq) {
-    constexpr std::uint64_t footprint = 1024;
+  Result<FrameQueueHandle> create(const CreateFrameQueue& command, const CqShortcut& cq) {
     auto handle = charges_.next();
     VERBENA_TRY(handle);
-    auto rings = layout.open(*shared_.tables);
+    auto rings = command.layout->open(*shared_.tables);
     VERBENA_TRY(rings);
+    VERBENA_TRY(add({*handle, command.cq, cq, std::make_shared<FrameRings>(std::move(*rings))}));
+    return *handle;
+  }
+
+  /// For a handle that is next, or that was loaded.
+  Result<> add(const AddFrameQueue& queue) {
+    constexpr std::uint64_t footprint = 1024;
     auto charge = shared_.tables->budget.charge(footprint);
     VERBENA_TRY(charge);
-    charges_.add(*handle, *charge);
-    caf::anon_send(shared_.adapter.handle(),
-                   AttachQueue{queue_id(*handle), ContextHandle::kernel, port_, rings->tails});
-    tell(AddFrameQueue{*handle, cq, std::make_shared<FrameRings>(std::move(*rings))});
-    return *handle;
+    charges_.add(queue.handle, *charge);
+    caf::anon_send(
+        shared_.adapter.handle(),
+        AttachQueue{queue_id(queue.handle), ContextHandle::kernel, port_, queue.rings->tails});
+    tell(queue);
+    return {};
+  }
+
+  std::vector<FrameQueueHandle> persist_handles(Archive& archive) {
+    return charges_.persist(archive);
   }
 
   Result<EthernetActor> find(FrameQueueHandle handle) {

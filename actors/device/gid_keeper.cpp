@@ -76,7 +76,8 @@ void GidKeeper::remove_all(const Fence& fence) {
 std::vector<BoundGid> GidKeeper::bound() const {
   std::vector<BoundGid> entries;
   for (std::uint32_t index = 0; index < tables_.gids.size(); ++index) {
-    if (const auto& gid = tables_.gids[index]) entries.push_back({index, *gid});
+    if (const auto& gid = tables_.gids[index])
+      entries.push_back({index, *gid, tables_.vlans[index]});
   }
   return entries;
 }

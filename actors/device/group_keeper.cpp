@@ -1,4 +1,5 @@
 #include "actors/device/group_keeper.hpp"
+#include "messages/types/saved_types.hpp"
 
 namespace verbena {
 
@@ -34,6 +35,18 @@ void GroupKeeper::leave_all(const Fence& fence) {
   for (const auto& [group, qps] : std::exchange(groups_, {})) {
     for (const QpNumber qp : qps) tell_fabric({group, qp}, false, fence);
   }
+}
+
+void GroupKeeper::persist(Archive& archive, const Fence& fence) {
+  std::vector<JoinGroup> members;
+  for (const auto& [group, qps] : groups_) {
+    for (const QpNumber qp : qps) members.push_back({group, qp});
+  }
+  archive.list(members, std::size_t{max_multicast_groups} * max_qps_in_group,
+               "the count of multicast members", [&](JoinGroup& member) {
+                 archive(member.group, member.qp);
+                 if (archive.loading() && archive.ok()) archive.require(join(member, fence));
+               });
 }
 
 void GroupKeeper::tell_fabric(const JoinGroup& request, bool joins, const Fence& fence) const {

@@ -18,6 +18,7 @@ class GroupKeeper {
   Result<> join(const JoinGroup& request, const Fence& fence);
   Result<> leave(const JoinGroup& request, const Fence& fence);
   void leave_all(const Fence& fence);
+  void persist(Archive& archive, const Fence& fence);
 
  private:
   void tell_fabric(const JoinGroup& request, bool joins, const Fence& fence) const;

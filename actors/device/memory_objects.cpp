@@ -39,13 +39,17 @@ Result<> MemoryObjects::create(const CreatePd& command, const Callback<PdHandle>
   const auto add = [this, handle = *handle, pd = Pd{command.context, *charge},
                     reply](const Result<>& on_nic) {
     if (!on_nic) return reply(tl::unexpected(on_nic.error()));
-    tables_.keys.open(handle);
-    pds_.add(handle, pd);
-    ++contexts_[pd.context].users;
+    this->add(handle, pd);
     reply(handle);
   };
   nic_ != nullptr ? nic_->create(*handle, add) : add({});
   return {};
+}
+
+void MemoryObjects::add(PdHandle handle, const Pd& pd) {
+  tables_.keys.open(handle);
+  pds_.add(handle, pd);
+  ++contexts_[pd.context].users;
 }
 
 Result<> MemoryObjects::destroy(PdHandle handle, const Fence& fence) {
@@ -165,6 +169,40 @@ void MemoryObjects::count(DeviceReport& report) const {
   report.contexts = contexts_.size() - 1;
   report.pds = pds_.size();
   report.mrs = mrs_.size();
+}
+
+void MemoryObjects::persist(Archive& archive) {
+  const bool loads = archive.loading();
+  if (loads) tables_.keys.clear();
+  const std::uint32_t pages = tables_.limits.max_uar;
+  archive.map(contexts_, pages, "dev-caps-max-uar",
+              [&](ContextHandle handle, Context& /*counted below*/) {
+                archive.require(raw(handle) < pages, "a context has no doorbell page");
+              });
+  archive.require(!contexts_.try_emplace(ContextHandle::kernel).second,
+                  "the kernel has no context");
+
+  for (const PdHandle handle : pds_.persist(archive)) {
+    ContextHandle context = loads ? ContextHandle{} : pds_[handle].context;
+    archive(context);
+    if (!loads) continue;
+    const Result<Charge> charge = tables_.budget.charge(pd_footprint);
+    if (!archive.require(find(context)) || !archive.require(charge)) break;
+    add(handle, {context, *charge});
+  }
+
+  const std::vector<MrHandle> regions = mrs_.persist(archive);
+  tables_.keys.persist(archive, tables_.limits);
+  archive.require(tables_.keys.count() == regions.size(), "a key has no region");
+  if (!loads) return;
+  for (const MrHandle handle : regions) {
+    const Registration* key = tables_.keys.find(key_of(handle, 0));
+    const Result<Charge> charge = tables_.budget.charge(mr_footprint);
+    if (!archive.require(key != nullptr && handle != MrHandle{}, "a region has no key") ||
+        !archive.require(charge))
+      break;
+    mrs_.add(handle, {*charge, key->key});
+  }
 }
 
 }  // namespace verbena

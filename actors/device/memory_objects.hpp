@@ -56,6 +56,9 @@ class MemoryObjects {
 
   void count(DeviceReport& report) const;
 
+  /// With the key table. A load replaces all, so there must be no queues.
+  void persist(Archive& archive);
+
  private:
   struct Mr {
     Charge charge;
@@ -71,6 +74,7 @@ class MemoryObjects {
     std::shared_ptr<const KeyChange> first_change;
   };
 
+  void add(PdHandle handle, const Pd& pd);
   void add(NewMr mr);
   const Registration& registration(const Mr& mr) const { return *tables_.keys.find(mr.key); }
   /// A fence through the workers must follow.

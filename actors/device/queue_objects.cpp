@@ -18,6 +18,12 @@ std::uint64_t nic_footprint(std::uint64_t entries, std::uint64_t sges) {
   return entries * (sizeof(ReceiveRequest) + nic_entry_and_cqe + sges * 2 * sizeof(Segment));
 }
 
+template <class State>
+bool loads(State& state, Archive* saved) {
+  if (saved != nullptr) state.persist(*saved);
+  return saved == nullptr || saved->ok();
+}
+
 std::uint64_t qp_footprint(const QpSpec& spec, bool is_on_nic) {
   // A send in flight stands twice: in its QP, and in the batch that carries it.
   const std::uint64_t in_flight = std::uint64_t{2} * std::min(spec.max_sends, SendQueue::window) *
@@ -46,30 +52,56 @@ QueueObjects::QueueObjects(TypedContext<DeviceActor>& self, DeviceSharedPtr shar
 
 template <class Queue>
 void QueueObjects::adopt(QueueId id, ContextHandle context, const Queue& actor,
-                         std::shared_ptr<TailWatch> tails) {
+                         std::shared_ptr<TailWatch> tails, std::uint32_t produced) {
   self_.monitor(actor.handle());
-  caf::anon_send(shared_->adapter.handle(), AttachQueue{id, context, actor, std::move(tails)});
+  caf::anon_send(shared_->adapter.handle(),
+                 AttachQueue{id, context, actor, std::move(tails), produced});
 }
 
 Result<CqHandle> QueueObjects::create(const CreateCq& command) {
-  auto owner = memory_.find(command.context);
-  VERBENA_TRY(owner);
+  VERBENA_TRY(memory_.find(command.context));
   auto handle = cqs_.next();
   VERBENA_TRY(handle);
   VERBENA_TRY(check_at_most(command.entries, tables().limits.max_cqe, "the CQ's size"));
   auto ring = command.layout->open(command.context, command.entries, tables());
   VERBENA_TRY(ring);
+  VERBENA_TRY(start_cq(*handle, command, std::move(*ring)));
+  return *handle;
+}
+
+Result<> QueueObjects::start_cq(CqHandle handle, const CreateCq& shape,
+                                std::unique_ptr<CompletionSink> ring, Archive* saved) {
   auto charge = tables().budget.charge(actor_footprint);
   VERBENA_TRY(charge);
 
-  std::shared_ptr<TailWatch> watch = (*ring)->watch();
-  NewActor<Cq> cq(self_.group(), {ActorKind::cq, raw(*handle)});
-  cq.start(shared_, *handle, command.context, command.entries, std::move(*ring));
-  const CqEntry& entry = cqs_.add(*handle, {CqShortcut(cq.context()), command.context, *charge});
+  std::shared_ptr<TailWatch> watch = ring->watch();
+  NewActor<Cq> cq(self_.group(), {ActorKind::cq, raw(handle)});
+  Cq& state = cq.start(shared_, handle, shape.context, shape.entries, std::move(ring));
+  if (!loads(state, saved)) return {};
+  const CqEntry& entry = cqs_.add(handle, {CqShortcut(cq.context()), shape.context, *charge});
   cq.keep();
-  ++(*owner)->users;
-  adopt(queue_id(*handle), command.context, entry.actor, std::move(watch));
-  return *handle;
+  ++memory_[shape.context].users;
+  adopt(queue_id(handle), shape.context, entry.actor, std::move(watch), state.produced());
+  return {};
+}
+
+Result<> QueueObjects::check(const SrqSpec& spec) {
+  VERBENA_TRY(check_srq(spec, tables().limits));
+  if (spec.xrc) VERBENA_TRY(cqs_.find(spec.xrc->cq));
+  return {};
+}
+
+Result<Charge> QueueObjects::charge_for(const SrqSpec& spec) const {
+  return tables().budget.charge(
+      actor_footprint + (nic_ != nullptr ? nic_footprint(spec.capacity, spec.max_sges) : 0));
+}
+
+Result<Charge> QueueObjects::charge_for(const QpSpec& spec) const {
+  const std::uint64_t watching =
+      shared_->sanitizer ? Sanitizer::footprint(spec, std::min(spec.max_sends, SendQueue::window))
+                         : 0;
+  return tables().budget.charge(qp_footprint(spec, nic_ != nullptr && spec.type != QpType::gsi) +
+                                watching);
 }
 
 Result<> QueueObjects::create(const CreateSrq& command, const Callback<SrqHandle>& reply) {
@@ -79,12 +111,10 @@ Result<> QueueObjects::create(const CreateSrq& command, const Callback<SrqHandle
   auto handle = srqs_.next();
   VERBENA_TRY(handle);
   spec.handle = *handle;
-  VERBENA_TRY(check_srq(spec, tables().limits));
-  if (spec.xrc) VERBENA_TRY(cqs_.find(spec.xrc->cq));
+  VERBENA_TRY(check(spec));
   auto rings = command.layout->open(spec, shared_->is_polled((*pd)->context), tables());
   VERBENA_TRY(rings);
-  auto charge = tables().budget.charge(
-      actor_footprint + (nic_ != nullptr ? nic_footprint(spec.capacity, spec.max_sges) : 0));
+  auto charge = charge_for(spec);
   VERBENA_TRY(charge);
 
   const auto start = [this, spec, rings = std::make_shared<WorkQueues>(std::move(*rings)),
@@ -97,9 +127,10 @@ Result<> QueueObjects::create(const CreateSrq& command, const Callback<SrqHandle
   return {};
 }
 
-void QueueObjects::start_srq(const SrqSpec& spec, WorkQueues rings, const Charge& charge) {
+void QueueObjects::start_srq(const SrqSpec& spec, WorkQueues rings, const Charge& charge,
+                             Archive* saved) {
   NewActor<Srq> srq(self_.group(), {ActorKind::srq, raw(spec.handle)});
-  srq.start(shared_, spec, std::move(rings.receives), nic_);
+  if (!loads(srq.start(shared_, spec, std::move(rings.receives), nic_), saved)) return;
   const SrqEntry& entry =
       srqs_.add(spec.handle, {SrqShortcut(srq.context()), spec.pd, charge, spec.xrc});
   srq.keep();
@@ -120,11 +151,7 @@ Result<> QueueObjects::create(const CreateQp& command, const Callback<QpSpec>& r
   if (!tables().limits.short_messages_in_cqes) spec.short_message = spec.short_fetch = 0;
   auto rings = command.layout->open(spec, shared_->is_polled(spec.context), tables());
   VERBENA_TRY(rings);
-  const bool is_on_nic = nic_ != nullptr && spec.type != QpType::gsi;
-  const std::uint64_t watching =
-      shared_->sanitizer ? Sanitizer::footprint(spec, std::min(spec.max_sends, SendQueue::window))
-                         : 0;
-  auto charge = tables().budget.charge(qp_footprint(spec, is_on_nic) + watching);
+  auto charge = charge_for(spec);
   VERBENA_TRY(charge);
 
   const auto start = [this, spec, rings = std::make_shared<WorkQueues>(std::move(*rings)),
@@ -132,11 +159,10 @@ Result<> QueueObjects::create(const CreateQp& command, const Callback<QpSpec>& r
     if (!number) return reply(tl::unexpected(number.error()));
     QpSpec named = spec;
     named.number = *number;
-    named.type == QpType::gsi ? start_qp<MadChannel>(named, std::move(*rings), charge)
-                              : start_qp<Qp>(named, std::move(*rings), charge);
+    start_qp(named, std::move(*rings), charge);
     reply(named);
   };
-  is_on_nic ? nic_->create(spec, start) : start(spec.number);
+  nic_ != nullptr&& spec.type != QpType::gsi ? nic_->create(spec, start) : start(spec.number);
   return {};
 }
 
@@ -183,14 +209,22 @@ Result<> QueueObjects::name_qp(QpSpec& spec) {
   return {};
 }
 
+void QueueObjects::start_qp(const QpSpec& spec, WorkQueues rings, const Charge& charge,
+                            Archive* saved) {
+  spec.type == QpType::gsi ? start_qp_as<MadChannel>(spec, std::move(rings), charge, saved)
+                           : start_qp_as<Qp>(spec, std::move(rings), charge, saved);
+}
+
 template <class State>
-void QueueObjects::start_qp(const QpSpec& spec, WorkQueues rings, const Charge& charge) {
+void QueueObjects::start_qp_as(const QpSpec& spec, WorkQueues rings, const Charge& charge,
+                               Archive* saved) {
   NewActor<State> qp(self_.group(), {ActorKind::qp, raw(spec.number)});
-  qp.start(
+  State& state = qp.start(
       shared_,
       QpParts{spec, std::move(rings.sends), std::move(rings.receives), cqs_[spec.send_cq].actor,
               cqs_[spec.receive_cq].actor, spec.uses_srq ? srqs_[spec.srq].actor : SrqShortcut{}},
       backend_);
+  if (!loads(state, saved)) return;
   const QpEntry& entry = qps_.add(spec.handle, {QpShortcut(qp.context()), spec, charge});
   if constexpr (std::is_same_v<State, MadChannel>) mad_channel_ = qp.handle();
   qp.keep();

@@ -10,6 +10,8 @@
 #include "actors/runtime/typed_context.hpp"
 #include "backend/backend.hpp"
 #include "device/model/queues.hpp"
+#include "device/model/saved_rings.hpp"
+#include "messages/saved_state.hpp"
 
 namespace verbena {
 
@@ -43,9 +45,26 @@ class QueueObjects {
   void fail_users(const QueueFailed& failed);
   template <class Message>
   void tell_all(const Message& message) {
-    for_each(
-        [&](QueueId /*id*/, const auto& queue) { caf::anon_send(queue.actor.handle(), message); });
+    tell_cqs_and_srqs(message);
+    tell_qps(message);
   }
+  template <class Message>
+  void tell_cqs_and_srqs(const Message& message) {
+    cqs_.for_each(teller(message));
+    srqs_.for_each(teller(message));
+  }
+  template <class Message>
+  void tell_qps(const Message& message) {
+    qps_.for_each(teller(message));
+  }
+
+  /// Returns the queues, of which each is then to be saved or loaded in that order. There must be
+  /// none before a load.
+  std::vector<QueueId> persist_handles(Archive& archive);
+  void save(QueueId queue, SaveQueue request);
+  void load(QueueId queue, Archive& archive);
+  /// Empty unless there is such a QP.
+  std::optional<QpSpec> spec_of(QueueId queue);
 
  private:
   struct CqEntry {
@@ -85,15 +104,35 @@ class QueueObjects {
     qps_.for_each(by_id);
   }
 
+  template <class Message>
+  static auto teller(const Message& message) {
+    return
+        [&](auto /*handle*/, const auto& queue) { caf::anon_send(queue.actor.handle(), message); };
+  }
+
   const DeviceTables& tables() const { return *shared_->tables; }
   Result<> check_links(QpSpec& spec);
   Result<> name_qp(QpSpec& spec);
-  void start_srq(const SrqSpec& spec, WorkQueues rings, const Charge& charge);
+  Result<> check(const SrqSpec& spec);
+  Result<Charge> charge_for(const SrqSpec& spec) const;
+  Result<Charge> charge_for(const QpSpec& spec) const;
+  Result<> load_cq(CqHandle handle, Archive& archive);
+  Result<> load_srq(SrqHandle handle, Archive& archive);
+  Result<> load_qp(QpHandle handle, Archive& archive);
+  RingLoader::Source ring_source(Archive& archive, ContextHandle context) const;
+
+  // With `saved`, each loads the rest of its actor's state, and starts nothing if that fails.
+  Result<> start_cq(CqHandle handle, const CreateCq& shape, std::unique_ptr<CompletionSink> ring,
+                    Archive* saved = nullptr);
+  void start_srq(const SrqSpec& spec, WorkQueues rings, const Charge& charge,
+                 Archive* saved = nullptr);
+  void start_qp(const QpSpec& spec, WorkQueues rings, const Charge& charge,
+                Archive* saved = nullptr);
   template <class State>
-  void start_qp(const QpSpec& spec, WorkQueues rings, const Charge& charge);
+  void start_qp_as(const QpSpec& spec, WorkQueues rings, const Charge& charge, Archive* saved);
   template <class Queue>
   void adopt(QueueId id, ContextHandle context, const Queue& actor,
-             std::shared_ptr<TailWatch> tails = {});
+             std::shared_ptr<TailWatch> tails, std::uint32_t produced = 0);
 
   void end(Ending queues, const Fence& fence);
   void withdraw_xrc_srq(SrqHandle handle, const Fence& fence);

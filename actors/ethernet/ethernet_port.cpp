@@ -1,5 +1,6 @@
 #include "actors/ethernet/ethernet_port.hpp"
 
+#include "actors/saved_queue.hpp"
 #include "backend/ethernet/frame_headers.hpp"
 #include "backend/ethernet/offloads.hpp"
 #include "base/big_endian.hpp"
@@ -27,7 +28,8 @@ void EthernetPort::on(StartDevice&& /*start*/) {
 }
 
 void EthernetPort::on(AddFrameQueue&& add) {
-  queues_.emplace(add.handle, Queue{std::move(add.cq), std::move(*add.rings)});
+  queues_.emplace(add.handle,
+                  Queue{add.cq_handle, std::move(add.cq), std::move(*add.rings), add.ready});
 }
 
 void EthernetPort::on(SetFrameQueueReady&& set, const Promise<>& promise) {
@@ -38,7 +40,8 @@ void EthernetPort::on(SetFrameQueueReady&& set, const Promise<>& promise) {
 
 void EthernetPort::on(RemoveFrameQueue&& remove) {
   const auto removed = queues_.extract(remove.handle);
-  if (removed) caf::anon_send(removed.mapped().cq.handle(), Barrier{remove.fence});
+  if (removed && removed.mapped().cq)
+    caf::anon_send(removed.mapped().cq.handle(), Barrier{remove.fence});
 }
 
 void EthernetPort::on(MemoryLost&& lost) {
@@ -48,6 +51,17 @@ void EthernetPort::on(MemoryLost&& lost) {
 void EthernetPort::on(Suspend&& suspend) {
   suspended_ = suspend.suspended;
   transmit();
+}
+
+// `FrameQueues` loads this, as it checks and charges each queue.
+void EthernetPort::on(SaveQueue&& save) {
+  write_page(save, [this](Archive& archive) {
+    for (auto& [handle, queue] : queues_) {
+      if (archive.flag(queue.cq && !queue.cq.context().has_ended())) archive(queue.cq_handle);
+      archive.flag(queue.rings.sends != nullptr);
+      archive(queue.ring(), queue.ready);
+    }
+  });
 }
 
 void EthernetPort::on(InspectQueue&& /*inspect*/, const Promise<EthernetReport>& promise) {
@@ -167,6 +181,7 @@ void EthernetPort::receive(const FrameBytes& frame) {
 // The CQs must not take it for a QP's, so it has a handle that no QP has.
 void EthernetPort::post_completions() {
   for (auto& [handle, queue] : queues_) {
+    if (!queue.cq) queue.completions.clear();
     if (queue.completions.empty()) continue;
     queue.cq.post(
         Completions{{.qp = QpHandle{~0U}, .batch = std::exchange(queue.completions, {})}});

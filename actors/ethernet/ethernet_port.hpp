@@ -8,6 +8,7 @@
 #include "device/model/queues.hpp"
 #include "messages/cq.hpp"
 #include "messages/ethernet.hpp"
+#include "messages/saved_state.hpp"
 
 namespace verbena {
 
@@ -35,6 +36,7 @@ class EthernetPort final : public EthernetShortcut::Handlers {
   void on(RemoveFrameQueue&& remove);
   void on(MemoryLost&& lost);
   void on(Suspend&& suspend);
+  void on(SaveQueue&& save);
   void on(InspectQueue&& inspect, const Promise<EthernetReport>& promise);
   void on(Destroy&& destroy);
 
@@ -48,6 +50,7 @@ class EthernetPort final : public EthernetShortcut::Handlers {
 
  private:
   struct Queue {
+    CqHandle cq_handle{};
     CqShortcut cq;
     FrameRings rings;
     bool ready = false;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "messages/cq.hpp"
+#include "messages/types/saved_types.hpp"
 
 namespace verbena {
 
@@ -46,6 +47,13 @@ class CompletionOutbox {
     sends_ = {};
     receives_ = {};
     fence_cqs(fence);
+  }
+
+  /// It is not held, and only a command would have left a fence with it.
+  void persist(Archive& archive) {
+    archive.require(!held() && waiting_.empty(), "it is not at rest");
+    for (Gathered* each : {&sends_, &receives_})
+      persist_completions(archive, each->batch, each->short_messages);
   }
 
  private:

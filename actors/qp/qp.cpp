@@ -34,7 +34,7 @@ void Qp::after_message() {
   if (stop_due_) stop_transport(*std::exchange(stop_due_, std::nullopt));
   if (attributes_.suspended) return;
   if (attributes_.state >= QpState::sqe && !outbox_.held()) flush(flushes_per_turn);
-  if (attributes_.draining && sends_.started().empty()) {
+  if (attributes_.draining && sends_.started().empty() && !outbox_.held()) {
     attributes_.draining = false;
     if (attributes_.notify_when_drained) raise_after_completions(AsyncEvent::sq_drained);
   }
@@ -145,6 +145,7 @@ bool Qp::choose_srq(SrqHandle srq) {
   outbox_.post();
   outbox_.receive_on(target.cq);
   receives_.change_srq(target.srq);
+  xrc_srq_ = srq;
   return true;
 }
 
@@ -208,7 +209,7 @@ void Qp::on(ModifyQp&& modify, const Promise<>& promise) {
   const QpAttributes before = attributes_;
   // The stopped transport has forgotten the sends that still wait for their flush.
   if (before.state == QpState::sqe && after->state == QpState::rts) {
-    flush(spec_.max_sends + 1);
+    flush(spec_.max_sends + SendQueue::window + 1);
     outbox_.after_written(done);
   }
   if (after->state == QpState::reset) {

@@ -10,6 +10,7 @@
 #include "actors/qp/send_queue.hpp"
 #include "actors/runtime/promise.hpp"
 #include "backend/backend.hpp"
+#include "messages/saved_state.hpp"
 
 namespace verbena {
 
@@ -42,6 +43,7 @@ class Qp : public QpShortcut::Handlers, public QpPort {
   void on(XrcSrqEnds&& ending);
   void on(MemoryLost&& lost);
   void on(Suspend&& suspend);
+  void on(SaveQueue&& save);
   void on(Destroy&& destroy);
 
   // For its transport.
@@ -60,10 +62,14 @@ class Qp : public QpShortcut::Handlers, public QpPort {
   void after_message() override;
   void crashed(std::string_view cause) override;
 
+  /// All but what it is made from. A load comes before its first message.
+  void persist(Archive& archive);
+
   ActorContext& self() override { return self_; }
   const Log& log() const override { return shared_->log; }
   bool holds(const Gid& gid) const override { return shared_->tables->holds(gid); }
   const EndlessRetriers& endless_retriers() const override { return shared_->endless_retriers; }
+  std::optional<TimePoint> paused_at() const override { return shared_->tables->paused_at; }
   void complete_sends(std::size_t count) override {
     sends_ended(count);
     sends_.complete(count);
@@ -125,6 +131,7 @@ class Qp : public QpShortcut::Handlers, public QpPort {
   SendQueue sends_;
   ReceiveQueue receives_;
   PdHandle responder_pd_ = spec_.pd;  // for XRC, that of the SRQ in hand
+  SrqHandle xrc_srq_{};               // in hand, if `receives_` has one
   std::uint8_t looks_for_receives_ = 0;
   std::optional<Stop> stop_due_;  // a transport is not stopped from inside one of its own calls
   bool established_ = false;

@@ -47,6 +47,8 @@ class ReceiveQueue {
   /// Forgets everything. A receive in hand goes back to the SRQ.
   void reset(const Fence& fence);
 
+  void persist(Archive& archive);
+
  private:
   enum class Asking : std::uint8_t { no, waiting, refused };
 

@@ -50,7 +50,12 @@ class SendQueue {
   bool flush_oldest(const SendChecks& checks);
   void reset();
 
+  /// A held request is not saved. It goes back to the ring, unless it only waits for its flush.
+  void put_back_held(const QpAttributes& attributes);
+  void persist(Archive& archive, const SendChecks& checks);
+
  private:
+  void persist(Archive& archive, SendRequest& send, const SendChecks& checks) const;
   bool may_start(const HeldSend& send) const;
   void start_held();
   [[gnu::noinline]] void judge_newest(SendVerdict&& verdict, const SendChecks& checks);

@@ -25,6 +25,8 @@ struct ActorGroup {
   Executor& executor;
   Agents agents;  // by worker
   std::atomic<std::uint32_t> live_actors{0};
+  const std::shared_ptr<const void> fences =
+      std::make_shared<char>();  // each open one holds a copy
 
   // The worker's queues.
   Envelope* oldest = nullptr;
@@ -76,6 +78,9 @@ class ActorSlot : public ActorContext {
   bool alone() const final { return executor_.idle(); }
   Watch watch(int fd, std::uint32_t events) final { return executor_.watch(*this, fd, events); }
   void fence_workers(const Fence& fence) final;
+  bool device_is_at_rest() const final {
+    return group_->fences.use_count() == 1 && !executor_.has_work_for(*group_);
+  }
   void quit() final { quitting_ = true; }
   bool has_ended() const final { return !state_; }
   ActorReport report() const final { return {true, mailbox_depth_, messages_}; }

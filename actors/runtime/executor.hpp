@@ -10,6 +10,7 @@
 namespace verbena {
 
 class ActorSlot;
+struct ActorGroup;
 
 /// CAF's execution unit, with a clock of its own: runs its actors, one at a time. `Worker` is the
 /// real one; a simulation brings its own.
@@ -38,6 +39,9 @@ class Executor : public caf::execution_unit {
   virtual void defer(ActorSlot& actor) = 0;
   virtual Watch watch(ActorSlot& actor, int fd, std::uint32_t events) = 0;
   virtual TimePoint now() const = 0;
+  /// Besides the present handler. What another thread has only just posted need not count.
+  virtual bool has_work_for(const ActorGroup& group) const = 0;
+
   /// It is known to have nothing to do but the present handler.
   virtual bool idle() const { return false; }
   /// One more handler may run inside the present one.

@@ -91,8 +91,9 @@ class NewActor {
 
   /// Its state is `State(context, args...)`.
   template <class... Args>
-  void start(Args&&... args) {
+  State& start(Args&&... args) {
     context().start(std::make_unique<State>(context(), std::forward<Args>(args)...));
+    return static_cast<State&>(*context().state());
   }
 
   void keep() { handle_ = nullptr; }

@@ -68,9 +68,10 @@ class TypedContext final : public ActorSlot {
     const auto kept = std::make_shared<const std::function<void()>>(std::move(rest));
     const auto waiter = std::make_shared<FenceWaiter>();
     waiter->kept = kept;
-    ask(AnyActor(&actor_), AwaitFence{waiter}, [kept](const Result<>& passed) {
-      if (passed) (*kept)();
-    });
+    ask(AnyActor(&actor_), AwaitFence{waiter},
+        [kept, open = group()->fences](const Result<>& passed) {
+          if (passed) (*kept)();
+        });
     return Fence([waiter] {});
   }
 

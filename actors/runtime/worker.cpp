@@ -90,6 +90,10 @@ bool Worker::await_inbox() const {
   return false;
 }
 
+bool Worker::has_work_for(const ActorGroup& group) const {
+  return group.oldest != nullptr || !group.deferred.empty();
+}
+
 bool Worker::idle() const {
   const std::optional<TimePoint> timer = next_timer();
   return inbox_.load(std::memory_order_relaxed) == nullptr && with_messages_.empty() &&

@@ -27,6 +27,7 @@ class Worker final : public Executor {
   void defer(ActorSlot& actor) override;
   Watch watch(ActorSlot& actor, int fd, std::uint32_t events) override;
   TimePoint now() const override { return std::chrono::steady_clock::now(); }
+  bool has_work_for(const ActorGroup& group) const override;
   bool idle() const override;
 
  private:

@@ -1,4 +1,6 @@
 #include "actors/srq/srq.hpp"
+#include "actors/saved_queue.hpp"
+#include "messages/types/saved_types.hpp"
 
 namespace verbena {
 
@@ -101,6 +103,22 @@ void Srq::on(MemoryLost&& lost) {
 void Srq::on(Suspend&& suspend) {
   suspended_ = suspend.suspended;
   if (!suspended_) on(Doorbell{});
+}
+
+void Srq::on(SaveQueue&& save) {
+  write_page(save, [this](Archive& archive) { archive(spec_, *ring_, *this); });
+}
+
+// Those that it has refused need no waking after a load, since their peers retry.
+void Srq::persist(Archive& archive) {
+  suspended_ = true;
+  const std::uint32_t most = shared_->tables->limits.max_qp;
+  archive.require(ring_->taken() == 0, "its ring has receives that are nowhere");
+  archive.at_most(limit_, spec_.capacity, "its limit");
+  archive(failed_);
+  archive.list(returned_, most, "its count of returned receives");
+  archive.map(lent_, most, "its count of lent receives",
+              [&](QpHandle /*qp*/, ReceiveGrant& grant) { archive(grant.ticket, grant.receive); });
 }
 
 void Srq::on(InspectQueue&& /*inspect*/, const Promise<SrqReport>& promise) {

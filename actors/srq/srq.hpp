@@ -7,6 +7,7 @@
 #include "backend/nic_objects.hpp"
 #include "base/fifo.hpp"
 #include "device/model/queues.hpp"
+#include "messages/saved_state.hpp"
 #include "messages/srq.hpp"
 
 namespace verbena {
@@ -33,12 +34,16 @@ class Srq final : public SrqShortcut::Handlers, private SrqPort {
   void on(ArmSrq&& arm, const Promise<>& promise);
   void on(MemoryLost&& lost);
   void on(Suspend&& suspend);
+  void on(SaveQueue&& save);
   void on(InspectQueue&& inspect, const Promise<SrqReport>& promise);
   void on(Destroy&& destroy);
   using Handles::on;
 
   void after_message() override;
   void crashed(std::string_view cause) override { fail(cause); }
+
+  /// All but what it is made from. A load comes before its first message.
+  void persist(Archive& archive);
 
  private:
   ActorContext& self() override { return self_; }

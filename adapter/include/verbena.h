@@ -283,6 +283,28 @@ VERBENA_API verbena_status verbena_interrupt_set_eventfd(verbena_device* device,
 VERBENA_API verbena_status verbena_interrupt_set_foreign_eventfd(verbena_device* device,
                                                                  uint32_t vector, int fd);
 
+/* ---- Pause, save and restore ----
+ * Stop the vCPUs first. A device with backend=verbs refuses these calls, and so does an attached
+ * one. */
+
+/* [waits] Once it returns, the device leaves guest memory alone and raises no interrupt, and its
+ * peers in this runtime wait for it. Doorbells are remembered. Other writes to config space and
+ * the BARs fail. Pausing or resuming twice is no error. */
+VERBENA_API verbena_status verbena_device_pause(verbena_device* device);
+/* [waits] */
+VERBENA_API verbena_status verbena_device_resume(verbena_device* device);
+
+/* [waits] Writes down the state of a paused device, which stays as it is. The state fits guest
+ * memory as it is during this pause. Give `*state` to free(). */
+VERBENA_API verbena_status verbena_device_save(verbena_device* device, void** state, size_t* size);
+
+/* [waits] Makes the device the one that was saved, in any process and by this or an earlier
+ * release, and leaves it paused. Create it with the same settings, and map the guest's memory at
+ * the same guest addresses; its contents and the eventfds are needed only when it resumes.
+ * State that is damaged or does not fit is refused, and the device stays as it was. */
+VERBENA_API verbena_status verbena_device_restore(verbena_device* device, const void* state,
+                                                  size_t size);
+
 /* ---- Counts ---- */
 
 typedef struct verbena_stats {

@@ -57,7 +57,7 @@ void FaultyTransport::release() {
 
 bool FaultyTransport::release_next() {
   const QpState state = qp_.attributes().state;
-  if (state != QpState::rts && state != QpState::sqd) return false;
+  if ((state != QpState::rts && state != QpState::sqd) || !qp_.is_live()) return false;
   if (released_.size() >= qp_.all_sends().size()) return false;
   if (!held_) held_ = sentence_for(fate_of(*settings_, place_, requests_++));
   if (qp_.self().now() < held_->due) {

@@ -5,6 +5,7 @@
 
 #include "messages/faults.hpp"
 #include "messages/routes.hpp"
+#include "messages/types/saved_types.hpp"
 
 namespace verbena {
 
@@ -32,6 +33,23 @@ class Partition {
   bool separates(const Gid& gid) const { return !peers_.empty() && has(gid); }
   bool separates(DeviceId device) const {
     return std::ranges::any_of(peers_, [&](const Peer& peer) { return is(peer, device); });
+  }
+
+  /// A device's id does not last, so it is saved as the addresses that it has now.
+  void persist(Archive& archive) {
+    std::vector<GidPrefix> networks;
+    for (const Peer& peer : peers_) {
+      if (const auto* network = std::get_if<GidPrefix>(&peer)) networks.push_back(*network);
+    }
+    for (const auto& [address, route] : *routes_) {
+      if (address.fabric != fabric_ || route.members || networks.size() == most_peers) continue;
+      if (separates(id_of(route.device))) networks.push_back({address.gid});
+    }
+    archive.list(networks, most_peers, "the count of partitions", [&](GidPrefix& prefix) {
+      archive(prefix.network);
+      archive.at_most(prefix.bits, GidPrefix{}.bits, "a prefix's length");
+    });
+    if (archive.loading()) peers_.assign(networks.begin(), networks.end());
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/capture/tap.hpp"
+#include "messages/types/saved_types.hpp"
 
 namespace verbena {
 namespace {
@@ -111,13 +112,21 @@ LocalRequests LocalRequester::next_batch(const DatagramTarget& target, std::size
 void LocalRequester::on_reply(const LocalReply& reply) {
   if (reply.ticket != ticket_ || in_flight_ == 0) return;
   const std::uint32_t sent = std::exchange(in_flight_, 0);
-  if (members_left_ > 0 && --members_left_ > 0 && reply.fault != Fault::memory_gone) {
+  const std::unique_ptr<Fence> recalled = std::move(recalled_);
+  // A group's other members go without a datagram that is recalled, and a paused one does too.
+  const bool is_for_group = members_left_ > 0;
+  if (is_for_group && --members_left_ > 0 && reply.fault != Fault::memory_gone && !recalled) {
     return transmit();
   }
+  members_left_ = 0;
   if (view_.tap() != nullptr) [[unlikely]]
     show_answers(reply);
   complete(reply.done);
   if (reply.done == sent) return transmit();
+  if (reply.fault == Fault::peer_silent && !is_for_group) {
+    if (recalled) return transmit();
+    if (reply.is_paused) return wait_for_paused_peer();
+  }
 
   if (reliable()) {
     if (reply.fault == Fault::peer_has_no_receive) return retry_after_rnr(reply.rnr_timer);
@@ -159,8 +168,15 @@ void LocalRequester::retry_after_rnr(std::uint8_t timer) {
   earliest_retry_ = *retry_at_ - *pause + rnr_delay(timer);
 }
 
+void LocalRequester::wait_for_paused_peer() {
+  stall_ = Stall::none;
+  peer_is_paused_ = true;
+  retry_in(connected() ? retries_.endless_pause(shortest_ack_timeout) : shortest_ack_timeout);
+  earliest_retry_ = {};
+}
+
 void LocalRequester::retry_now() {
-  if (!retry_at_ || stall_ != Stall::peer_has_no_receive) return;
+  if (!retry_at_ || (stall_ != Stall::peer_has_no_receive && !peer_is_paused_)) return;
   retry_at_ = earliest_retry_;
   wake();
 }
@@ -174,6 +190,7 @@ void LocalRequester::wake() {
   if (!retry_at_) return;
   if (qp_.self().now() < *retry_at_) return qp_.self().wake_at(*retry_at_);
   retry_at_.reset();
+  if (std::exchange(peer_is_paused_, false)) return transmit();
   const bool was_refused = stall_ == Stall::peer_has_no_receive;
   if (!was_refused) qp_.count(Counter::ack_timeouts);
   if (!was_refused && qp_.attributes().timeout != 0 && !retries_.may_retry_after_timeout()) {
@@ -187,8 +204,27 @@ void LocalRequester::recall() {
   if (lease_) std::exchange(lease_, nullptr)->revoke();
 }
 
+void LocalRequester::suspend(const Fence& fence) {
+  recall();
+  if (in_flight_ != 0) recalled_ = std::make_unique<Fence>(fence);
+}
+
+// Nobody will invite a restored QP to retry, so it does so when a NIC would.
+void LocalRequester::persist(Archive& archive) {
+  persist_psn(archive, psn_);
+  archive(msn_, retries_, stall_);
+  if (!archive.flag(retry_at_ && !peer_is_paused_ && reliable())) return;
+  TimePoint due =
+      stall_ == Stall::peer_has_no_receive ? earliest_retry_ : retry_at_.value_or(TimePoint{});
+  archive.deadline(due, qp_.self().now());
+  archive.require(!qp_.sends().empty(), "it waits to retry nothing");
+  if (archive.loading()) retry_at_ = earliest_retry_ = due;
+}
+
 void LocalRequester::stop() {
   recall();
+  recalled_.reset();
+  peer_is_paused_ = false;
   retry_at_.reset();
   in_flight_ = members_left_ = 0;
   retries_.progress();

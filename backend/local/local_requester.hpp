@@ -30,10 +30,14 @@ class LocalRequester {
   void on_reply(const LocalReply& reply);
   void wake();
   void retry_now();
-  /// Takes back the buffers of the batch under way, whose reply then tells how far it got.
-  void recall();
+  /// Takes back the buffers of the batch under way, and holds `fence` until its reply has told how
+  /// far it got.
+  void suspend(const Fence& fence);
   void stop();
 
+  void persist(Archive& archive);
+
+  bool awaits_reply() const { return in_flight_ != 0; }
   bool idle() const { return in_flight_ == 0 && !retry_at_; }
   std::uint32_t psn() const { return psn_; }
   Stall stall() const { return stall_; }
@@ -48,7 +52,9 @@ class LocalRequester {
 
   DatagramTarget next_target() const;
   LocalRequests next_batch(const DatagramTarget& target, std::size_t most);
+  void recall();
   void complete(std::size_t count);
+  void wait_for_paused_peer();
   void retry_after_silence(Stall cause);
   void retry_after_rnr(std::uint8_t timer);
   void retry_in(Duration delay);
@@ -59,6 +65,7 @@ class LocalRequester {
   std::shared_ptr<const Lease> lease_;
   /// Of the group that the oldest datagram is for: it goes to one at a time, from the last.
   std::shared_ptr<const std::vector<GroupMember>> members_;
+  std::unique_ptr<Fence> recalled_;  // until the reply
   std::optional<TimePoint> retry_at_;
   TimePoint earliest_retry_;  // when a NIC would retry
   std::uint32_t psn_ = 0;
@@ -68,6 +75,7 @@ class LocalRequester {
   std::uint32_t members_left_ = 0;
   Unrouted unrouted_;
   Stall stall_ = Stall::none;
+  bool peer_is_paused_ = false;  // and so the next try is free
 };
 
 /// How far a request moves the packet sequence number, had it gone over a wire.

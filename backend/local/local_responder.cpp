@@ -5,6 +5,7 @@
 
 #include "backend/local/local_requester.hpp"
 #include "backend/responder.hpp"
+#include "messages/types/saved_types.hpp"
 
 namespace verbena {
 namespace {
@@ -20,10 +21,13 @@ constexpr std::uint32_t slice_while_alone = 64 * 1024;
 // Even with nothing else to do, a turn ends after this many, so that descriptors are polled.
 constexpr std::uint8_t most_slices_per_turn = 17;
 
+// A datagram that waits holds up those for other peers behind it, so it does not wait for long.
+constexpr Duration longest_pause_for_datagrams = 1s;
+
 }  // namespace
 
 void LocalResponder::accept(LocalRequests&& batch) {
-  if (!admits(batch)) return count_if_out_of_order(batch);
+  if (!admits(batch)) return qp_.is_live() ? count_if_out_of_order(batch) : tell_if_paused(batch);
   if (waiting_.empty()) {
     start_turn({});
     if (serve_batch(batch) == Progress::done) return;
@@ -62,6 +66,7 @@ bool LocalResponder::start_slice() {
 }
 
 void LocalResponder::receives_posted() {
+  if (qp_.attributes().suspended) return;
   invite_retry();
   if (!yielded_at_) serve_waiting({});
 }
@@ -80,12 +85,27 @@ void LocalResponder::resume() {
   serve_waiting(since ? qp_.self().now() - *since : Duration{});
 }
 
-void LocalResponder::stop() {
-  invite_retry();
-  waiting_.clear();
+void LocalResponder::tell_if_paused(LocalRequests& batch) {
+  const std::optional<TimePoint> since = qp_.paused_at();
+  if (!since) return;
+  if (!batch.connected && qp_.self().now() - *since > longest_pause_for_datagrams) return;
+  batch.answer.reply.is_paused = true;
+  if (batch.connected && batch.source == qp_.attributes().peer) refused_ = batch.answer.requester();
+}
+
+void LocalResponder::suspend() {
+  for (; !waiting_.empty(); waiting_.pop_front()) tell_if_paused(waiting_.front());
   remote_ = {};
   copied_ = 0;
 }
+
+void LocalResponder::stop() {
+  waiting_.clear();
+  suspend();
+  invite_retry();
+}
+
+void LocalResponder::persist(Archive& archive) { persist_psn(archive, psn_); }
 
 [[gnu::flatten]] LocalResponder::Progress LocalResponder::serve_batch(LocalRequests& batch) {
   LocalReply& reply = batch.answer.reply;

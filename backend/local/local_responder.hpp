@@ -17,7 +17,10 @@ class LocalResponder {
   void accept(LocalRequests&& batch);
   void receives_posted();
   void resume();
+  /// Gives back the batches that wait. A request that is half done is done again.
+  void suspend();
   void stop();
+  void persist(Archive& archive);
 
   std::uint32_t psn() const { return psn_; }
 
@@ -28,6 +31,7 @@ class LocalResponder {
 
   bool admits(const LocalRequests& batch) const;
   [[gnu::noinline]] void count_if_out_of_order(const LocalRequests& batch) const;
+  [[gnu::noinline]] void tell_if_paused(LocalRequests& batch);
   void serve_waiting(Duration waited);
   void invite_retry();
   void start_turn(Duration waited);
@@ -41,7 +45,7 @@ class LocalResponder {
 
   QpPort& qp_;
   Fifo<LocalRequests> waiting_;
-  QpShortcut refused_;        // found no receive, and may be retrying only seldom
+  QpShortcut refused_;        // found no receive or a pause, and may be retrying only seldom
   Buffer remote_;             // of the request in hand
   std::uint32_t copied_ = 0;  // of the request in hand
   std::uint32_t budget_ = 0;  // bytes left in this slice

@@ -19,7 +19,11 @@ class LocalTransport final : public Transport {
 
   void sends_posted() override { requester_.transmit(); }
   void receives_posted() override { responder_.receives_posted(); }
-  void suspend(const Fence& /*fence*/) override { requester_.recall(); }
+  void suspend(const Fence& fence) override {
+    requester_.suspend(fence);
+    responder_.suspend();
+  }
+  void persist(Archive& archive) override { archive(requester_, responder_); }
 
   void stop(Stop what, const Fence& /*fence*/) override {
     requester_.stop();

@@ -32,7 +32,12 @@ class RoceBackend final : public Backend {
     self_ = &self;
     view_ = std::move(view);
     outbox_.start(self, view_);
-    readable_ = self.watch(attachment_->socket.get(), EPOLLIN);
+    set_paused(false);
+  }
+
+  void set_paused(bool paused) override {
+    if (paused) return readable_.reset();
+    if (!readable_) readable_ = self_->watch(attachment_->socket.get(), EPOLLIN);
   }
 
   std::unique_ptr<Transport> make_transport(QpPort& qp) override {
@@ -75,7 +80,7 @@ class RoceBackend final : public Backend {
   static constexpr std::uint32_t no_index = ~0U;
 
   void receive() {
-    if (!inbox_.is_free()) return;
+    if (!readable_ || !inbox_.is_free()) return;
     may_have_more_ = inbox_.receive(view_);
     std::span<const ReceivedPacket> rest = inbox_.packets();
     while (!rest.empty()) {

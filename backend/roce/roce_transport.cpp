@@ -50,11 +50,12 @@ bool RoceTransport::choose_way() {
     return true;
   }
   // The answer to a batch that is under way may still tell that it was carried out.
-  if (!local_requester_.idle() && local_requester_.stall() != Stall::no_route) return false;
+  if (local_requester_.awaits_reply()) return false;
   local_requester_.stop();
+  local_responder_.stop();
   connection_ = std::make_unique<Connection>(qp_, static_cast<PacketSink&>(*this));
-  connection_->responder.start_at(attributes.receive_psn);
-  connection_->requester.start_at(attributes.send_psn);
+  connection_->responder.start_at(local_responder_.psn());
+  connection_->requester.start_at(local_requester_.psn());
   return true;
 }
 
@@ -93,9 +94,25 @@ void RoceTransport::stop(Stop what, const Fence& /*fence*/) {
   connection_.reset();
 }
 
-void RoceTransport::suspend(const Fence& /*fence*/) {
-  local_requester_.recall();
+void RoceTransport::suspend(const Fence& fence) {
+  local_requester_.suspend(fence);
+  local_responder_.suspend();
+  if (connection_) connection_->requester.suspend();
   arrived_.clear();
+}
+
+void RoceTransport::persist(Archive& archive) {
+  archive(local_requester_, local_responder_, datagram_psn_, follows_routes_);
+  if (uc_) archive(*uc_);
+  const QpState state = qp_.attributes().state;
+  const bool has_wire = archive.flag(connection_ != nullptr);
+  archive.require(!(has_wire || follows_routes_) ||
+                      (reliable() && state >= QpState::rtr && state <= QpState::sqd),
+                  "it has a connection that it cannot have");
+  if (!has_wire) return;
+  if (!connection_)
+    connection_ = std::make_unique<Connection>(qp_, static_cast<PacketSink&>(*this));
+  archive(connection_->requester, connection_->responder);
 }
 
 TransportStatus RoceTransport::status() const {
@@ -114,17 +131,12 @@ TransportStatus RoceTransport::status() const {
 void RoceTransport::on(LocalRequests&& requests) {
   follow_routes();
   if (connection_) return;  // two responders could each carry out the same request
-  if (follows_routes_ && requests.connected && requests.source == qp_.attributes().peer &&
-      is_from_peer(requests.target.path)) {
-    follows_routes_ = false;
-  }
+
   local_responder_.accept(std::move(requests));
 }
 
 void RoceTransport::on(const LocalReply& reply) {
-  const std::uint32_t psn = local_requester_.psn();
   local_requester_.on_reply(reply);
-  if (local_requester_.psn() != psn) follows_routes_ = false;
   if (!reliable()) sends_posted();
 }
 
@@ -199,7 +211,10 @@ void RoceTransport::transmit() {
 void RoceTransport::transmit_unreliably() {
   while (local_requester_.idle() && qp_.may_send() && !qp_.sends().empty()) {
     const Path& path = uc_ ? qp_.attributes().path : qp_.sends().front().target.path;
-    if (view_.route_to(path.destination) != nullptr) return local_requester_.transmit();
+    if (view_.route_to(path.destination) != nullptr) {
+      if (uc_) uc_->stop_sending();  // the peer has come here in the middle of a message
+      return local_requester_.transmit();
+    }
     if (!has_room()) return;
     const std::uint32_t psn = datagram_psn_++ & mask_24_bits;
     uc_ ? uc_->send_packet(*this, psn) : send_datagram(qp_, *this, psn);

@@ -14,7 +14,8 @@ namespace verbena::roce {
 ///
 /// Both ends of a connection must go the same way, though an address can come to this process or
 /// leave it between their moves to RTR. So each end follows the routes until it first hears the
-/// other, and then keeps its way.
+/// other on the wire, and then stays there. The one copy gives way to the wire at any time, as when
+/// a guest is restored on another host.
 class RoceTransport final : public Transport, private PacketSink {
  public:
   RoceTransport(QpPort& qp, const DeviceView& view, FrameSender& outbox);
@@ -24,6 +25,7 @@ class RoceTransport final : public Transport, private PacketSink {
   void receives_posted() override;
   void stop(Stop what, const Fence& fence) override;
   void suspend(const Fence& fence) override;
+  void persist(Archive& archive) override;
   TransportStatus status() const override;
 
   void on(LocalRequests&& requests) override;
@@ -68,7 +70,7 @@ class RoceTransport final : public Transport, private PacketSink {
   std::optional<Gid> held_;    // found in the guest's table during this turn
   std::uint32_t budget_ = 0;   // packets left in this turn
   std::uint32_t datagram_psn_ = 0;
-  bool follows_routes_ = false;  // from RTR until the peer is first heard
+  bool follows_routes_ = false;  // from RTR until the peer is first heard on the wire
   bool resume_asked_ = false;
 };
 

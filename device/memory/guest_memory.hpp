@@ -23,8 +23,6 @@ T read_once(const std::byte* from) {
   return value;
 }
 
-enum class Use : std::uint8_t { read, write };
-
 /// The memory that the VMM has lent, by guest address.
 class GuestMemory {
  public:
@@ -43,6 +41,7 @@ class GuestMemory {
   /// nothing can be copying.
   Result<std::vector<Window>> unmap(GuestAddress address, std::uint64_t size);
 
+  const std::map<GuestAddress, Window>& windows() const { return windows_; }
   const Window* window_at(GuestAddress address, Use use) const;
   /// Null unless one window holds all of it.
   std::byte* host_address(GuestAddress address, std::uint64_t size, Use use) const;

@@ -65,6 +65,11 @@ void MemoryKeyTable::lose(const HostRanges& ranges) {
     if (slot.pages && slot.pages->touches(ranges)) slot.pages->revoke();
   }
   loads_.clear();
+  std::erase_if(watched_, [&](const std::weak_ptr<const Region>& each) {
+    const RegionPtr region = each.lock();
+    if (region && region->touches(ranges)) region->revoke();
+    return !region;
+  });
 }
 
 Checked<> MemoryKeyTable::resolve(Buffer& buffer, PdHandle pd, MemoryKey key, std::uint64_t address,

@@ -9,9 +9,12 @@
 #include "device/model/page_walk.hpp"
 #include "messages/types/buffer.hpp"
 #include "messages/types/failure.hpp"
+#include "messages/types/limits.hpp"
 #include "messages/types/verbs.hpp"
 
 namespace verbena {
+
+class Archive;
 
 /// What a key grants.
 struct Registration {
@@ -62,6 +65,10 @@ class MemoryKeyTable {
   Checked<> resolve(Buffer& buffer, PdHandle pd, MemoryKey key, std::uint64_t address,
                     std::uint32_t length, AccessFlags access, QpNumber responder = {}) const;
 
+  /// The same for a guest address, as a DMA key gives it.
+  [[gnu::noinline]] Checked<> resolve_dma(Buffer& buffer, GuestAddress address,
+                                          std::uint32_t length, Use use) const;
+
   /// What there is to say of a use that failed this check.
   KeyRefusal explain(Fault check, const KeyUse& use) const;
   /// The SGE that became this segment, while its key still tells.
@@ -75,6 +82,13 @@ class MemoryKeyTable {
   // key covered before.
   Checked<bool> change(PdHandle pd, QpNumber qp, const KeyChange& request);
   Checked<bool> invalidate(PdHandle pd, QpNumber qp, MemoryKey key);
+
+  /// Before a load, which needs the PDs open: forgets all keys and PDs.
+  void clear();
+  void persist(Archive& archive, const Limits& limits);
+  std::size_t count() const;
+  /// `lose` is to revoke these too. Saved state may give a request a region that no key has.
+  void watch(std::vector<std::weak_ptr<const Region>> regions) { watched_ = std::move(regions); }
 
  private:
   struct Pd {
@@ -90,12 +104,13 @@ class MemoryKeyTable {
     std::optional<Extent> window;
   };
 
-  [[gnu::noinline]] Checked<> resolve_dma(Buffer& buffer, GuestAddress address,
-                                          std::uint32_t length, Use use) const;
   [[gnu::noinline]] Checked<> resolve_window(Buffer& buffer, const Registration& window,
                                              std::uint64_t offset, std::uint32_t length, Use use,
                                              QpNumber responder) const;
   Checked<> resolve_base(Buffer& buffer, PdHandle pd, const Extent& extent, Use use) const;
+
+  void persist_slot(Archive& archive, MrHandle handle, const Limits& limits);
+  void persist_load(Archive& archive, MrHandle handle, Load& load);
 
   Pd& entry_of(PdHandle pd);
   void note_end(const Registration& slot, KeyEnd how) const;
@@ -111,6 +126,7 @@ class MemoryKeyTable {
   std::vector<Registration> slots_;
   std::vector<Pd> pds_;
   std::unordered_map<MrHandle, Load> loads_;
+  std::vector<std::weak_ptr<const Region>> watched_;
   std::function<void(const Registration&, KeyEnd)> end_listener_;
 };
 

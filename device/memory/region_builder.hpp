@@ -7,6 +7,15 @@ namespace verbena {
 /// Lays ranges of guest memory end to end, and checks that each is mapped.
 class RegionBuilder {
  public:
+  RegionBuilder() = default;
+  /// Goes on where a region ends.
+  RegionBuilder(const Region& start, bool writable)
+      : runs_(start.runs().begin(), start.runs().end()), writable_(writable) {
+    if (runs_.empty()) return;
+    const std::span<std::byte> last = start.rest_of_run(runs_.size() - 1, size() - 1);
+    end_of_run_ = last.data() + last.size();
+  }
+
   /// False if part of the range is not mapped.
   bool add(const GuestMemory& memory, GuestAddress address, std::uint64_t length) {
     while (length > 0) {

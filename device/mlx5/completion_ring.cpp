@@ -106,15 +106,20 @@ std::array<std::byte, 64> encode(const Completion& completion, QpNumber qp, std:
 }  // namespace
 
 // A new record is all zeros, which would pass for a first arm.
-CompletionRing::CompletionRing(Entries entries, Record record, bool ignores_overrun)
-    : entries_(std::move(entries)), record_(std::move(record)), ignores_overrun_(ignores_overrun) {
+CompletionRing::CompletionRing(Entries entries, Record record, bool ignores_overrun,
+                               const DeviceTables& tables)
+    : entries_(std::move(entries)),
+      record_(std::move(record)),
+      tables_(tables),
+      ignores_overrun_(ignores_overrun) {
   record_.arm->write(2U << arm_count_shift);
 }
 
 [[gnu::flatten]] Checked<std::uint32_t> CompletionRing::write(const CompletionBatch& completions) {
   constexpr std::size_t fits_in_cqe = 32;
   const Checked<std::uint32_t> room = room_for(completions.batch.size());
-  const std::uint64_t now = Duration(TimePoint::clock::now().time_since_epoch()).count();
+  const std::uint64_t now =
+      (TimePoint::clock::now().time_since_epoch() + tables_.clock_offset).count();
   auto message = completions.short_messages.begin();
   for (const Completion& completion : std::span(completions.batch).first(room.value_or(0))) {
     Cqe entry = encode(completion, completions.number, now);

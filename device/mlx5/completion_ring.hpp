@@ -19,11 +19,15 @@ class CompletionRing final : public CompletionSink, private ArmRecord {
     bool is_polled = false;
   };
 
-  CompletionRing(Entries entries, Record record, bool ignores_overrun);
+  CompletionRing(Entries entries, Record record, bool ignores_overrun, const DeviceTables& tables);
+  /// For `persist` to load into.
+  CompletionRing(const DeviceTables& tables, bool maps_doorbells)
+      : record_{.is_polled = maps_doorbells}, tables_(tables) {}
 
   Checked<std::uint32_t> write(const CompletionBatch& completions) override;
   Checked<std::uint32_t> depth() const override;
   bool lose(const HostRanges& ranges) override;
+  void persist(Archive& archive) override;
   ArmRecord* arm_record() override { return this; }
   std::shared_ptr<TailWatch> watch() const override {
     return record_.is_polled ? record_.arm : nullptr;
@@ -44,7 +48,8 @@ class CompletionRing final : public CompletionSink, private ArmRecord {
 
   Entries entries_;
   Record record_;
-  bool ignores_overrun_;
+  const DeviceTables& tables_;
+  bool ignores_overrun_ = false;
   std::uint32_t produced_ = 0;
   std::uint32_t room_ = 0;  // when the guest's count was last read, less what was written since
   std::uint32_t events_ = 0;

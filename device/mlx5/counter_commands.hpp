@@ -15,6 +15,8 @@ class CounterCommands {
   /// False, with the call untouched, if it is not about these.
   bool run(const Call& call);
 
+  void persist(Archive& archive);
+
  private:
   Result<> create(const Call& call);
   Result<> query(const Call& call);

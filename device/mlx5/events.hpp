@@ -35,6 +35,8 @@ class Events {
 
   bool tells_of_commands() const;
 
+  void persist(Archive& archive);
+
  private:
   using Entry = std::array<std::byte, 64>;
 
@@ -51,6 +53,7 @@ class Events {
     bool has_news() const { return finished_slots != 0 || !completions.empty() || !others.empty(); }
   };
 
+  void persist_queue(Archive& archive, std::uint32_t number, Queue& queue);
   Queue* queue_for(std::uint8_t type);
   Entry take_news(Queue& queue) const;
   bool deliver(std::uint32_t number, Queue& queue);

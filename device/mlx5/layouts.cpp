@@ -52,7 +52,7 @@ class CqPages final : public CqLayout {
     VERBENA_TRY(arm);
     return std::make_unique<CompletionRing>(
         std::move(*entries), CompletionRing::Record{*consumed, *arm, record_.is_polled()},
-        ignores_overrun_);
+        ignores_overrun_, tables);
   }
 
   Result<> take_over(CompletionSink& cq, std::uint32_t count,

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "device/mlx5/registers.hpp"
+#include "device/mlx5/saved_state.hpp"
 
 namespace verbena::mlx5 {
 namespace {
@@ -88,6 +89,8 @@ class Mlx5 final : public Model {
                                                const CardIdentity& identity) const override {
     return std::make_unique<Registers>(adapter, identity);
   }
+
+  const RingLoader& ring_loader() const override { return mlx5::ring_loader(); }
 };
 
 }  // namespace

@@ -13,6 +13,8 @@ class PlainObjects {
   /// False, with the call untouched, if it is not about these.
   bool run(const Call& call);
 
+  void persist(Archive& archive);
+
  private:
   struct Kind {
     std::string_view name;

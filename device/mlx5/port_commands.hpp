@@ -13,6 +13,8 @@ class PortCommands {
   /// False, with the call untouched, if it is none of these.
   bool run(const Call& call);
 
+  void persist(Archive& archive);
+
  private:
   void describe_port(WritableBits port) const;
   void access_register(const Call& call);

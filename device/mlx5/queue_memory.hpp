@@ -6,6 +6,7 @@
 
 #include "device/mlx5/bits.hpp"
 #include "device/model/queues.hpp"
+#include "messages/types/archive.hpp"
 
 namespace verbena::mlx5 {
 
@@ -57,6 +58,9 @@ class RecordWord final : public TailWatch {
   }
   std::optional<ContextHandle> page() const override { return page_; }
 
+  /// A load makes `word`. Its page is still to be checked.
+  static void persist(Archive& archive, std::shared_ptr<RecordWord>& word);
+
  private:
   std::uint32_t& word_;
   std::uint32_t seen_ = 0;
@@ -72,6 +76,9 @@ struct WorkRing {
   std::uint32_t stride = 0;
 
   std::uint32_t offset_of(std::uint32_t count) const { return (count & (entries - 1)) * stride; }
+
+  /// Before a load, `entries` is the most that it may have, and `stride` is set unless any will do.
+  void persist(Archive& archive);
 };
 
 /// The device's end of a work ring. It writes nothing there: the guest learns of room from CQEs.
@@ -104,7 +111,18 @@ class CountedRing : public Source {
     return true;
   }
 
+  /// Null for a ring that is lacking.
+  const std::shared_ptr<RecordWord>& record() const { return ring_.posted; }
+
  protected:
+  void persist_counts(Archive& archive) {
+    // Its pages can be lost with its QP's other ring alone.
+    if (ring_.pages && !ring_.pages->valid()) ring_.entries = this->counts_.ready = 0;
+    archive(ring_, taken_, this->counts_.taken, broken_);
+    // A request that was put back may stand before a whole ring of others.
+    archive.at_most(this->counts_.ready, 2 * ring_.entries, "a ring's count of requests");
+  }
+
   /// The next request has this many entries.
   void count_taken(std::uint32_t entries) {
     taken_ += entries;

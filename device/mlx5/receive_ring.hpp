@@ -34,6 +34,8 @@ class ReceiveRing final : public CountedRing<ReceiveSource> {
     return receive;
   }
 
+  void persist(Archive& archive) override;
+
  private:
   Shape shape_;
   std::uint16_t next_in_srq_ = 0;

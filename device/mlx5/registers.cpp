@@ -28,7 +28,8 @@ std::uint64_t Registers::read(std::uint32_t offset, std::uint32_t size) {
 }
 
 std::uint32_t Registers::word_at(std::uint32_t offset) const {
-  const std::uint64_t nanoseconds = Duration(adapter_.now().time_since_epoch()).count();
+  const std::uint64_t nanoseconds =
+      (adapter_.now().time_since_epoch() + adapter_.tables().clock_offset).count();
   switch (Register{offset}) {
     case Register::firmware_version: return 14;
     case Register::interface_version: return 5U << 16;

@@ -26,6 +26,7 @@ class Registers final : public RegisterFile {
   void forget_events(QueueId queue) override { events_.forget(queue); }
   Delivery deliver_events() override { return events_.deliver(); }
   void report(AdapterReport& report) const override;
+  void persist(Archive& archive) override;
 
  private:
   std::uint32_t word_at(std::uint32_t offset) const;

@@ -139,6 +139,13 @@ Checked<> decode_frame(WqeReader& wqe, const MemoryKeyTable& keys, PdHandle pd,
   return std::nullopt;
 }
 
+void SendRing::put_back(const SendRequest& send) {
+  const std::uint16_t first = std::bit_cast<WqeTag>(send.wr_id).index;
+  counts_.ready += static_cast<std::uint16_t>(taken_ - first);
+  taken_ = first;
+  --counts_.taken;
+}
+
 FrameRequest FrameRing::take(const MemoryKeyTable& keys) {
   WqeReader wqe(ring_, taken_, ready());
   count_taken(wqe.blocks());

@@ -11,6 +11,9 @@ class SendRing final : public CountedRing<SendSource> {
   std::optional<SendVerdict> take(std::uint32_t count, const SendChecks& checks,
                                   Fifo<SendRequest>& sends) override;
 
+  void put_back(const SendRequest& send) override;
+  void persist(Archive& archive) override;
+
  private:
   KeyReach reach_;
 };
@@ -21,6 +24,8 @@ class FrameRing final : public CountedRing<FrameSource> {
   FrameRing(WorkRing ring, PdHandle pd) : CountedRing(std::move(ring)), pd_(pd) {}
 
   FrameRequest take(const MemoryKeyTable& keys) override;
+
+  void persist(Archive& archive) override;
 
  private:
   PdHandle pd_;

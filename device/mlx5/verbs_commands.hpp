@@ -14,6 +14,7 @@ class VerbsCommands {
   /// False, with the call untouched, if it is none of these.
   bool run(const Call& call);
   void clear() { qps_.clear(); }
+  void persist(Archive& archive, const Limits& limits);
 
  private:
   bool run_on_memory(const Call& call) const;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/recycling.hpp"
+#include "messages/types/saved_types.hpp"
 #include "messages/types/verbs.hpp"
 
 namespace verbena {
@@ -36,6 +37,17 @@ class EventBacklog {
 
   bool empty() const { return order_.empty(); }
   std::size_t size() const { return order_.size(); }
+
+  /// `may_wait` says whether such an event can be delivered.
+  template <class Check>
+  void persist(Archive& archive, Check may_wait) {
+    std::vector<Event> events(order_.begin(), order_.end());
+    archive.list(events, UINT32_MAX, "a count of events", [&](Event& event) {
+      archive(event.first.kind, event.first.handle, event.second);
+      if (archive.require(may_wait(event.first), "an event is about no queue"))
+        add(event.first, event.second);
+    });
+  }
 
  private:
   std::list<Event, Recycling<Event>> order_;

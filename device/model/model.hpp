@@ -11,6 +11,8 @@
 
 namespace verbena {
 
+class RingLoader;
+
 enum class DoorbellAction : std::uint32_t {
   send = 1,
   receive = 2,
@@ -48,6 +50,8 @@ class Model {
   virtual std::shared_ptr<const MappedDoorbells> map_doorbells(DoorbellFile file) const = 0;
   virtual std::unique_ptr<RegisterFile> make_registers(AdapterPort& adapter,
                                                        const CardIdentity& identity) const = 0;
+
+  virtual const RingLoader& ring_loader() const = 0;
 
  protected:
   ~Model() = default;

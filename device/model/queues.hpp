@@ -12,6 +12,8 @@
 
 namespace verbena {
 
+class Archive;
+
 /// The device's end of a work queue. Requests are taken, and later released to make room.
 class WorkSource {
  public:
@@ -24,8 +26,11 @@ class WorkSource {
   /// Says whether the queue lies in these ranges. If so, it is empty from now on.
   virtual bool lose(const HostRanges& ranges) = 0;
 
+  virtual void persist(Archive& archive) = 0;
+
   /// How many can be taken; or more than that, if requests differ in size.
   std::uint32_t ready() const { return counts_.ready; }
+  std::uint32_t taken() const { return counts_.taken; }
   std::uint32_t outstanding() const { return counts_.taken + counts_.ready; }
 
   /// The guest sees the room after `publish`.
@@ -63,6 +68,9 @@ class SendSource : public WorkSource {
   /// is bad, fenced or local.
   virtual std::optional<SendVerdict> take(std::uint32_t count, const SendChecks& checks,
                                           Fifo<SendRequest>& sends) = 0;
+
+  /// This was the last to be taken, and is to be taken again.
+  virtual void put_back(const SendRequest& send) = 0;
 };
 
 class ReceiveSource : public WorkSource {
@@ -117,6 +125,8 @@ class CompletionSink {
   virtual Checked<std::uint32_t> depth() const = 0;
   /// Says whether the queue lies in these ranges. If so, it takes no more.
   virtual bool lose(const HostRanges& ranges) = 0;
+
+  virtual void persist(Archive& archive) = 0;
 
   virtual ArmRecord* arm_record() { return nullptr; }
   /// Of that record, if its doorbells are polled.

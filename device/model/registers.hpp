@@ -13,6 +13,8 @@
 
 namespace verbena {
 
+class Archive;
+
 /// A request for the device actor, and what to do with its answer.
 template <class Request, class T = void>
 struct Asked {
@@ -83,6 +85,9 @@ class RegisterFile {
 
   /// Fills in what concerns the driver, its commands and its events.
   virtual void report(AdapterReport& report) const = 0;
+
+  /// No command is under way. A load follows a `reset`, and writes nothing to guest memory.
+  virtual void persist(Archive& archive) = 0;
 };
 
 }  // namespace verbena

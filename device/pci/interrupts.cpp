@@ -51,8 +51,20 @@ void Interrupts::reset_table() {
   }
 }
 
+void Interrupts::set_paused(bool paused) {
+  paused_ = paused;
+  send_pending();
+}
+
+void Interrupts::persist(Archive& archive) {
+  table_.persist(archive, table_size());
+  archive.at_most(pending_, (std::uint64_t{1} << eventfds_.size()) - 1,
+                  "the set of pending vectors");
+  archive(mask_, sent_);
+}
+
 void Interrupts::send_pending() {
-  if (!bus_master_) return;
+  if (!bus_master_ || paused_) return;
   for (std::uint32_t vector = 0; vector < eventfds_.size(); ++vector) {
     if (((pending_ & ~mask_) >> vector & 1) == 0 || !send(vector)) continue;
     pending_ &= ~(1U << vector);

@@ -33,6 +33,11 @@ class Interrupts {
   std::uint64_t read_bar(std::uint32_t offset, std::uint32_t size) const;
   void write_bar(std::uint32_t offset, std::uint32_t size, std::uint64_t value);
 
+  /// While the device is paused, vectors stay pending.
+  void set_paused(bool paused);
+  /// `follow` comes after a load.
+  void persist(Archive& archive);
+
   void drop_pending() { pending_ = 0; }
   void reset_table();
 
@@ -53,6 +58,7 @@ class Interrupts {
   std::uint32_t pending_ = 0;
   bool function_open_ = false;
   bool bus_master_ = true;
+  bool paused_ = false;
   std::uint64_t sent_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include "messages/types/archive.hpp"
 
 namespace verbena {
 
@@ -26,6 +27,15 @@ class MaskedBytes {
   void write(std::uint32_t offset, std::uint32_t size, std::uint64_t value) {
     for (std::uint32_t i = offset; i < offset + size; ++i, value >>= 8) {
       bytes_[i] = static_cast<std::uint8_t>((bytes_[i] & ~writable_[i]) | (value & writable_[i]));
+    }
+  }
+
+  /// The first `size` bytes. What cannot be written cannot be loaded either.
+  void persist(Archive& archive, std::uint32_t size = Size) {
+    for (std::uint32_t offset = 0; offset < size; ++offset) {
+      std::uint8_t byte = bytes_[offset];
+      archive(byte);
+      write(offset, 1, byte);
     }
   }
 

@@ -24,6 +24,10 @@ class PciConfig {
   }
   void write(std::uint32_t offset, std::uint32_t size, std::uint64_t value);
   void reset();
+  void persist(Archive& archive) {
+    bytes_.persist(archive);
+    archive(commands_ever_set_, msix_withdrawn_);
+  }
 
   /// It may touch guest memory and raise interrupts.
   bool bus_master() const;

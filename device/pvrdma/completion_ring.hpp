@@ -32,6 +32,8 @@ class CompletionRing final : public CompletionSink {
     return true;
   }
 
+  void persist(Archive& archive) override { ring_.persist(archive); }
+
  private:
   ProducerRing ring_;
   ContextHandle owner_;

@@ -6,7 +6,6 @@ namespace verbena::pvrdma {
 
 Result<EventRing> EventRing::open(Kind kind, const abi::RingPages& pages,
                                   const GuestMemory& memory) {
-  constexpr std::uint32_t most_pages = 64;
   if (pages.page_count < 2 || pages.page_count > most_pages) {
     return failure("an event ring has 2 to {} pages, not {}", most_pages, pages.page_count);
   }
@@ -16,8 +15,7 @@ Result<EventRing> EventRing::open(Kind kind, const abi::RingPages& pages,
 
   // The driver masks its indices as if its entry count were a power of two, though it has three
   // pages of them. The ring then behaves as one whose size is the count's lowest set bit.
-  const std::uint32_t stride =
-      kind == Kind::async_events ? sizeof(abi::AsyncEventEntry) : sizeof(std::uint32_t);
+  const std::uint32_t stride = stride_of(kind);
   const std::uint32_t nominal = (pages.page_count - 1) * (page_size / stride);
   auto ring = Ring::create(*region, {.page_count = pages.page_count - 1,
                                      .entries = 1U << std::countr_zero(nominal),

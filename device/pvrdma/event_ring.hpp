@@ -13,6 +13,10 @@ class EventRing {
 
   static Result<EventRing> open(Kind kind, const abi::RingPages& pages, const GuestMemory& memory);
 
+  /// For `persist` to load into.
+  static EventRing blank(Kind kind);
+  void persist(Archive& archive);
+
   /// `event` means nothing for a notification.
   void add(QueueId queue, AsyncEvent event) { backlog_.add(queue, event); }
   /// Moves what fits from the backlog to the ring, and says whether the guest has news.
@@ -23,6 +27,11 @@ class EventRing {
   bool touches(const HostRanges& ranges) const { return ring_.ring().touches(ranges); }
 
  private:
+  static constexpr std::uint32_t most_pages = 64;
+  static constexpr std::uint32_t stride_of(Kind kind) {
+    return kind == Kind::async_events ? sizeof(abi::AsyncEventEntry) : sizeof(std::uint32_t);
+  }
+
   EventRing(Kind kind, Ring ring) : kind_(kind), ring_(std::move(ring)) {}
 
   Kind kind_;

@@ -1,6 +1,7 @@
 #include "device/pvrdma/model.hpp"
 
 #include "device/pvrdma/registers.hpp"
+#include "device/pvrdma/saved_state.hpp"
 
 namespace verbena::pvrdma {
 namespace {
@@ -71,6 +72,8 @@ class Pvrdma final : public Model {
                                                const CardIdentity& identity) const override {
     return std::make_unique<Registers>(adapter, identity.node_guid);
   }
+
+  const RingLoader& ring_loader() const override { return pvrdma::ring_loader(); }
 };
 
 }  // namespace

@@ -24,6 +24,7 @@ class Registers final : public RegisterFile {
   void forget_events(QueueId queue) override;
   Delivery deliver_events() override;
   void report(AdapterReport& report) const override;
+  void persist(Archive& archive) override;
 
  private:
   void control(std::uint32_t value, const Fence& done);

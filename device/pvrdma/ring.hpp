@@ -10,6 +10,7 @@
 
 #include "device/memory/guest_memory.hpp"
 #include "device/pvrdma/abi.hpp"
+#include "messages/types/archive.hpp"
 #include "messages/types/fault.hpp"
 
 namespace verbena::pvrdma {
@@ -29,6 +30,11 @@ struct RingShape {
 class Ring {
  public:
   static Result<Ring> create(RegionPtr pages, const RingShape& shape);
+
+  /// An empty one, for `persist` to load into: it may get so many entries.
+  static Ring blank(std::uint32_t most_entries, std::uint32_t stride);
+  void persist(Archive& archive, std::uint32_t state_offset = abi::other_state_offset,
+               bool is_charged = true);
 
   explicit operator bool() const { return pages_ != nullptr; }
   const RegionPtr& pages() const { return pages_; }
@@ -143,6 +149,8 @@ class ProducerRing {
   void prefetch(std::uint32_t count) const {
     if (ring_) SlotRow(ring_, tail_, count).prefetch<true>();
   }
+
+  void persist(Archive& archive, bool is_charged = true);
 
   void publish() const { ring_.tail().store(tail_, std::memory_order_release); }
 

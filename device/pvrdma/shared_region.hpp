@@ -13,6 +13,10 @@ class SharedRegion {
   static Result<SharedRegion> open(GuestAddress address, const abi::Capabilities& capabilities,
                                    const GuestMemory& memory);
 
+  /// For `persist` to load into.
+  static SharedRegion blank();
+  void persist(Archive& archive);
+
   CommandBytes read_command() const { return read_once<CommandBytes>(command_.data()); }
   void write_response(const ResponseBytes& response) const {
     std::memcpy(response_.data(), response.data(), response.size());
@@ -27,7 +31,7 @@ class SharedRegion {
   SharedRegion(EventRing async_ring, EventRing notification_ring)
       : async_events(std::move(async_ring)), notifications(std::move(notification_ring)) {}
 
-  std::span<const std::byte> command_;
+  std::span<std::byte> command_;
   std::span<std::byte> response_;
   std::uint64_t first_doorbell_frame_ = 0;
 };

@@ -68,7 +68,24 @@ class ConsumerRing : public Source {
     return true;
   }
 
+  void persist(Archive& archive) final {
+    ring_.persist(archive, Which == RingTails::Which::send ? abi::send_state_offset
+                                                           : abi::other_state_offset);
+    archive.at_most(counts_.ready, ring_.entries(), "a ring's count of requests");
+    archive(counts_.taken, counts_.released, counts_.published, broken_);
+  }
+
+  // For a ring that has been loaded.
+  const RegionPtr& pages() const { return ring_.pages(); }
+  void tell(std::shared_ptr<RingTails> tails) { tails_ = std::move(tails); }
+
  protected:
+  void return_slot() {
+    row_ = {};
+    ++counts_.ready;
+    --counts_.taken;
+  }
+
   const std::byte* take_slot() {
     if (row_.empty()) {
       row_ = {ring_, next(), std::min(counts_.ready, look_ahead)};
@@ -101,6 +118,8 @@ class SendRing final : public ConsumerRing<SendSource, RingTails::Which::send> {
 
   std::optional<SendVerdict> take(std::uint32_t count, const SendChecks& checks,
                                   Fifo<SendRequest>& sends) override;
+
+  void put_back(const SendRequest& /*send*/) override { return_slot(); }
 
  private:
   bool warned_of_inline_ = false;

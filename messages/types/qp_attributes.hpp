@@ -52,7 +52,7 @@ struct QpAttributes {
   Mtu path_mtu = Mtu::bytes_1024;
   bool notify_when_drained = false;
   bool draining = false;
-  bool suspended = false;             // Bus Master is off
+  bool suspended = false;             // Bus Master is off, or the device is paused
   std::uint8_t max_reads_sent = 0;    // max_rd_atomic
   std::uint8_t max_reads_served = 0;  // max_dest_rd_atomic
   std::uint8_t min_rnr_timer = 0;

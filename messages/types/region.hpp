@@ -13,6 +13,8 @@
 
 namespace verbena {
 
+enum class Use : std::uint8_t { read, write };
+
 /// Leave to touch guest memory, which its owner can take back. Whoever copies asks first, in each
 /// handler; so once `revoke` is followed by a fence through the workers, nobody is copying.
 class Lease {

@@ -21,6 +21,11 @@ class Scheduler::SimulatedWorker final : public Executor {
     throw std::logic_error("a simulation has no descriptors");
   }
   TimePoint now() const override { return scheduler_.now(); }
+  bool has_work_for(const ActorGroup& group) const override {
+    return std::ranges::any_of(scheduler_.travelling_, [&](const Travelling& each) {
+      return each.receiver->group().get() == &group;
+    });
+  }
   bool may_nest() override { return scheduler_.nest(); }
 
   TimePoint busy_until;

@@ -23,6 +23,7 @@ class IncomingMessage {
   /// Carries out such a packet. It fails as the checks of responder.hpp do.
   Checked<> store(const ReceivedPacket& packet);
   void abandon() { message_.reset(); }
+  void persist(Archive& archive);
 
  private:
   struct Message {

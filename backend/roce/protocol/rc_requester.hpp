@@ -23,6 +23,13 @@ class RcRequester {
   /// Takes a response of any kind.
   void on_reply(const ReceivedPacket& packet, TimePoint now);
   void wake(TimePoint now);
+  /// Answers are not heard for a while, which is no fault of the peer's.
+  void suspend() {
+    timer_.stop();
+    timed_.reset();
+  }
+  /// After a load it sends again all that has no answer.
+  void persist(Archive& archive);
 
   std::optional<TimePoint> deadline() const { return resume_at_ ? resume_at_ : timer_.deadline(); }
   std::uint32_t psn() const { return sent_ & mask_24_bits; }

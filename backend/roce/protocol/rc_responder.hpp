@@ -16,6 +16,7 @@ class RcResponder {
   void start_at(std::uint32_t psn) { expected_ = psn; }
   Intake accept(const ReceivedPacket& packet);
   void transmit();
+  void persist(Archive& archive);
 
   std::uint32_t psn() const { return expected_; }
 

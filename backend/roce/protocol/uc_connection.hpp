@@ -17,6 +17,8 @@ class UcConnection {
   Intake accept(const ReceivedPacket& packet);
   void stop_receiving() { message_.abandon(); }
 
+  void persist(Archive& archive);
+
  private:
   QpPort& qp_;
   IncomingMessage message_;

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "device/model/saved_rings.hpp"
+
+namespace verbena::pvrdma {
+
+const RingLoader& ring_loader();
+
+}  // namespace verbena::pvrdma
