@@ -42,12 +42,12 @@ SavingRules saving_rules(const DeviceSettings& settings, const InterruptWiring& 
 }
 
 Result<std::shared_ptr<const MappedDoorbells>> map_doorbells(const Model& model,
-                                                             const DeviceSettings& settings) {
+                                                             const DeviceSettings& settings,
+                                                             Parcel& parcel) {
   if (settings.doorbells != DoorbellMode::poll) return nullptr;
   const PciLayout layout = model.pci_layout(settings.limits);
-  return DoorbellFile::create(layout.bars.at(layout.doorbell_bar).size).map([&](DoorbellFile file) {
-    return model.map_doorbells(std::move(file));
-  });
+  return DoorbellFile::open(layout.bars.at(layout.doorbell_bar).size, parcel)
+      .map([&](DoorbellFile file) { return model.map_doorbells(std::move(file)); });
 }
 
 }  // namespace
@@ -96,12 +96,18 @@ Result<std::unique_ptr<DeviceHandle>> ActorRuntime::create_device(DeviceSettings
 
   const Model& model = model_of(settings.model);
   model.constrain(settings.limits);
+  Holdings unwanted;
+  Holdings& holdings = wiring.holdings != nullptr ? *wiring.holdings : unwanted;
   const bool has_port = settings.limits.max_frame_queues > 0;
   Result<std::shared_ptr<ethernet::Uplink>> uplink;
-  if (has_port) uplink = ethernet::open_uplink(settings.backend, std::move(wiring.frame_sent), log);
+  if (has_port) {
+    uplink = ethernet::open_uplink(settings.backend, std::move(wiring.frame_sent), log,
+                                   holdings.parcel.part("uplink"));
+  }
   VERBENA_TRY(uplink);
+  holdings.owners.push_back(*uplink);
   Result<std::unique_ptr<Backend>> backend = std::move(wiring.backend);
-  if (!*backend) backend = open_backend(settings.backend, log, thread_hook_);
+  if (!*backend) backend = open_backend(settings.backend, log, thread_hook_, holdings);
   VERBENA_TRY(backend);
   settings.limits.fast_registration = settings.backend.fast_registration.value_or(true);
   (*backend)->constrain(settings.limits);
@@ -111,7 +117,7 @@ Result<std::unique_ptr<DeviceHandle>> ActorRuntime::create_device(DeviceSettings
   VERBENA_TRY(doorbells);
   if ((*backend)->nic_objects() != nullptr) (*doorbells)->serve_nic_queues();
   if (sanitizes) (*doorbells)->await_sends();
-  auto mapped = map_doorbells(model, settings);
+  auto mapped = map_doorbells(model, settings, holdings.parcel);
   VERBENA_TRY(mapped);
 
   SavingRules saving =

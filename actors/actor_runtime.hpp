@@ -22,6 +22,7 @@ struct DeviceWiring {
   std::unique_ptr<Backend> backend;  // if empty, the one that the settings name
   ethernet::FrameCallback frame_sent;
   FindingCallback found;
+  Holdings* holdings = nullptr;  // of a device that may pass from one process to another
 };
 
 /// The actors of one runtime on its executors: the fabric, the agents, and devices on request.

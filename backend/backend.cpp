@@ -22,10 +22,10 @@ class LocalBackend final : public Backend {
 }  // namespace
 
 Result<std::unique_ptr<Backend>> open_backend(const BackendSettings& settings, const Log& log,
-                                              const ThreadHook& hook) {
+                                              const ThreadHook& hook, Holdings& holdings) {
   switch (settings.kind) {
     case BackendKind::local: return std::make_unique<LocalBackend>();
-    case BackendKind::roce: return open_roce_backend(settings, log);
+    case BackendKind::roce: return open_roce_backend(settings, log, holdings);
     case BackendKind::verbs: return open_verbs_backend(settings, log, hook);
   }
   return failure("unknown backend");

@@ -4,6 +4,7 @@
 
 #include "backend/nic_objects.hpp"
 #include "backend/transport.hpp"
+#include "base/parcel.hpp"
 #include "base/thread.hpp"
 #include "messages/routes.hpp"
 #include "messages/types/backend_settings.hpp"
@@ -66,6 +67,6 @@ class Backend {
 
 /// Runs on the thread that creates the device, so it may block. A failure names its remedy.
 Result<std::unique_ptr<Backend>> open_backend(const BackendSettings& settings, const Log& log,
-                                              const ThreadHook& hook = {});
+                                              const ThreadHook& hook, Holdings& holdings);
 
 }  // namespace verbena

@@ -16,6 +16,8 @@ class Netlink {
  public:
   static Result<Netlink> open(int bus);
 
+  int fd() const { return mnl_socket_get_fd(socket_.get()); }
+
   /// Begins a request. With NLM_F_ACK in `flags`, `commit` awaits its answer.
   template <class Header>
   nlmsghdr* add(std::uint16_t type, std::uint16_t flags, const Header& header) {

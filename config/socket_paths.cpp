@@ -86,7 +86,7 @@ Result<std::string> default_control_socket() {
   return failure("{} cannot hold a private socket", folders.back().string());
 }
 
-Result<std::string> find_control_socket() {
+std::vector<std::string> live_control_sockets() {
   std::vector<fs::path> folders = own_folders();
   std::erase_if(folders,
                 [](const fs::path& f) { return f == service_folder || !is_own_folder(f); });
@@ -98,6 +98,11 @@ Result<std::string> find_control_socket() {
       if (!is_abandoned(socket)) live.push_back(socket);
     }
   }
+  return live;
+}
+
+Result<std::string> find_control_socket() {
+  std::vector<std::string> live = live_control_sockets();
   // The service's socket is not for every user, and must not hide that user's own daemon.
   const auto is_open = [](const std::string& socket) {
     return ::access(socket.c_str(), W_OK) == 0;

@@ -1,22 +1,18 @@
 #include "daemon/daemon.hpp"
 
 #include <poll.h>
-#include <systemd/sd-daemon.h>
 
 #include <chrono>
 
+#include "adapter/api/for_daemon.hpp"
 #include "adapter/vfio_user/api_result.hpp"
 #include "config/escaping.hpp"
 #include "config/socket_paths.hpp"
+#include "config/values.hpp"
+#include "daemon/service_manager.hpp"
 
 namespace verbena {
 namespace {
-
-/// Does nothing unless systemd started this process and asked to be told.
-void tell_systemd(const std::string& state, const Log& log) {
-  const int result = ::sd_notify(0, state.c_str());
-  if (result < 0) log.warn("{}", system_failure("cannot notify systemd", -result).value().message);
-}
 
 std::string top_level_text(const DaemonConfig& config) {
   return to_toml({config.process, config.runtime});
@@ -30,18 +26,27 @@ Daemon::Daemon(DaemonConfig config)
            [this](LogLevel level, const std::string& line) { reporter_.log(level, line); }) {}
 
 Daemon::~Daemon() {
-  endpoints_.clear();
-  unplugged_.clear();
+  estate_.endpoints.clear();
+  estate_.unplugged.clear();
   if (runtime_ != nullptr) verbena_runtime_destroy(runtime_);
 }
 
 Result<> Daemon::start() {
+  VERBENA_TRY(start_runtime());
+  VERBENA_TRY(start_control());
+  return change_to(first_config_, true);
+}
+
+Result<> Daemon::start_runtime() {
+  VERBENA_TRY(doorway_.open());
   RuntimeSettings runtime = first_config_.runtime;
-  if (runtime.control_socket.empty()) {
+  control_path_ = std::exchange(runtime.control_socket, {});
+  if (control_path_.empty()) {
     const auto path = default_control_socket();
     if (!path) log_.warn("`verbena inspect` cannot attach: {}", path.error().message);
-    runtime.control_socket = path.value_or("");
+    control_path_ = path.value_or("");
   }
+  if (control_path_ == values::SocketOrOff::off) control_path_.clear();
   const std::vector<Setting> settings = settings_in_force(runtime_keys(), runtime);
   const std::vector<verbena_setting> pairs = api_settings(settings);
   const verbena_runtime_config config{
@@ -52,43 +57,136 @@ Result<> Daemon::start() {
       .log = [](void* opaque, verbena_log_level level, const char* line) {
         static_cast<Reporter*>(opaque)->log(static_cast<LogLevel>(level), line);
       }};
-  VERBENA_TRY(api_result(verbena_runtime_create(&config, &runtime_)));
-  return change_to(first_config_, true);
+  return api_result(verbena_runtime_create(&config, &runtime_));
+}
+
+Result<> Daemon::start_control() {
+  std::optional<UnixListener>& listener = estate_.control;
+  if (listener && !listener->is_at(control_path_)) listener.reset();
+  if (control_path_.empty()) return {};
+  if (!listener) {
+    auto made = UnixListener::create(control_path_, 0600);
+    if (!made) return failure("control-socket: {}", made.error().message);
+    listener.emplace(std::move(*made));
+  }
+  auto shared = listener->share();
+  VERBENA_TRY(shared);
+  return api_result(
+      api::open_control(runtime_, std::move(*shared), first_config_.runtime.allow_capture, log_,
+                        [this](UniqueFd socket) { doorway_.put(std::move(socket)); }));
+}
+
+void Daemon::succeed(Predecessor predecessor, const std::function<Result<>()>& confine) {
+  if (const Result<> inherited = inherit(predecessor, confine); !inherited) {
+    predecessor.refuse(inherited.error());
+    const std::string cause = "cannot take over: " + inherited.error().message;
+    show_status(cause);
+    log_.error("{}", cause);
+    leave(EXIT_FAILURE);
+  }
+  estate_.resume();
+  reporter_.succession("took-over", predecessor.pid(), predecessor.pause_so_far());
+  // It still holds the interfaces that a device with new settings may need.
+  predecessor.see_off();
+  if (const Result<> started = start_control(); !started) log_.error("{}", started.error().message);
+  DaemonConfig wanted = first_config_;
+  wanted.has_device_key |= !wanted.devices.empty();
+  if (const Result<> changed = change_to(wanted, false); !changed) {
+    first_status_ = report_refusal(changed.error());
+  }
+}
+
+Result<> Daemon::inherit(Predecessor& predecessor, const std::function<Result<>()>& confine) {
+  VERBENA_TRY(start_runtime());
+  VERBENA_TRY(estate_.adopt(services(), predecessor.inventory(), predecessor.devices()));
+  VERBENA_TRY(confine());
+  auto state = predecessor.stop();
+  VERBENA_TRY(state);
+  VERBENA_TRY(estate_.unpack(services(), **state, predecessor.can_go_on()));
+  return predecessor.commit();
+}
+
+void Daemon::report_ready() {
+  tell_systemd(first_status_.empty() ? "READY=1" : "READY=1\nSTATUS=" + first_status_, log_);
+  reporter_.event("ready");
 }
 
 void Daemon::run(const Signals& signals, const ConfigSource& read_config) {
-  tell_systemd("READY=1", log_);
-  reporter_.event("ready");
   for (std::optional<Order> order; order != Order::stop;) {
-    accept_until_readable(signals.fd());
+    accept_until_called(signals);
     order = signals.next();
     if (order == Order::reload) reload(read_config);
+    if (order == Order::restart && store_for_restart()) order = Order::stop;
     if (order == Order::report || order == Order::stop) {
-      for (const Endpoint& endpoint : endpoints_) endpoint.device->report_stats();
+      for (const Endpoint& endpoint : estate_.endpoints) endpoint.device->report_stats();
     }
+    if (!order) hand_over(doorway_.take());
   }
   tell_systemd("STOPPING=1", log_);
 }
 
-void Daemon::accept_until_readable(int fd) {
+void Daemon::hand_over(UniqueFd socket) {
+  if (!socket) return;
+  Successor successor(std::move(socket));
+  const Result<bool> handed = successor.receive(estate_);
+  if (!handed) {
+    log_.error("goes on, since a take-over failed: {}", handed.error().message);
+    reporter_.failed("hand-over-failed", handed.error().message);
+  }
+  if (!handed.value_or(false)) return;
+  tell_systemd(fmt::format("MAINPID={}", successor.pid()), log_);
+  reporter_.succession("handed-over", successor.pid(), successor.await_resume());
+  leave(EXIT_SUCCESS);
+}
+
+bool Daemon::store_for_restart() {
+  if (!has_service_manager()) {
+    log_.warn("SIGUSR2 is for systemd's restart; without it, use `verbena serve --take-over`");
+    return false;
+  }
+  std::erase_if(estate_.endpoints, [&](const Endpoint& endpoint) {
+    if (endpoint.can_be_saved()) return false;
+    if (endpoint.has_vmm())
+      log_.error("{}: its VMM loses the device, which has the verbs backend", endpoint.name());
+    return true;
+  });
+  const Result<> stored = store_estate(estate_);
+  if (!stored) {
+    log_.error("the VMMs lose their devices: {}", stored.error().message);
+    return true;
+  }
+  reporter_.event("stored");
+  leave(EXIT_SUCCESS);
+}
+
+void Daemon::leave(int status) {
+  api::close_control(runtime_);
+  reporter_.finish();
+  ::_exit(status);
+}
+
+void Daemon::accept_until_called(const Signals& signals) {
   constexpr int pause_ms = 100;
-  std::vector<pollfd> watches(endpoints_.size() + 1);
-  watches.back() = {fd, POLLIN, 0};
-  while (watches.back().revents == 0) {
-    std::erase_if(unplugged_, [](const auto& server) { return !server->has_client(); });
+  const std::vector<Endpoint>& endpoints = estate_.endpoints;
+  std::vector<pollfd> watches(endpoints.size());
+  watches.push_back({signals.fd(), POLLIN, 0});
+  watches.push_back({doorway_.fd(), POLLIN, 0});
+  const std::span<pollfd> calls = std::span(watches).last(2);
+  while (calls[0].revents == 0 && calls[1].revents == 0) {
+    std::erase_if(estate_.unplugged, [](const auto& server) { return !server->has_client(); });
     int timeout_ms = -1;
-    for (std::size_t index = 0; index < endpoints_.size(); ++index) {
-      const bool has_room = endpoints_[index].device->server().has_room();
-      watches[index] = {has_room ? endpoints_[index].listener->fd() : -1, POLLIN, 0};
+    for (std::size_t index = 0; index < endpoints.size(); ++index) {
+      const bool has_room = endpoints[index].device->server().has_room();
+      watches[index] = {has_room ? endpoints[index].listener->fd() : -1, POLLIN, 0};
       if (!has_room) timeout_ms = pause_ms;
     }
     if (::poll(watches.data(), watches.size(), timeout_ms) < 0) continue;
-    for (std::size_t index = 0; index < endpoints_.size(); ++index) {
+    for (std::size_t index = 0; index < endpoints.size(); ++index) {
       if (watches[index].revents == 0) continue;
-      if (const auto accepted = endpoints_[index].accept(); !accepted) {
-        log_.error("{}: {}", endpoints_[index].name(), accepted.error().message);
+      if (const auto accepted = endpoints[index].accept(); !accepted) {
+        log_.error("{}: {}", endpoints[index].name(), accepted.error().message);
         // Out of descriptors, the socket stays readable.
-        ::poll(&watches.back(), 1, pause_ms);
+        ::poll(calls.data(), calls.size(), pause_ms);
       }
     }
   }
@@ -100,23 +198,26 @@ void Daemon::reload(const ConfigSource& read_config) {
                log_);
   const auto done =
       read_config().and_then([&](const auto& wanted) { return change_to(wanted, false); });
-  // `systemctl reload` succeeds either way, so `systemctl status` is to show a refusal.
-  const std::string status = done ? "" : "reload refused: " + printable(done.error().message);
-  tell_systemd("READY=1\nSTATUS=" + status, log_);
-  if (done) return reporter_.event("reloaded");
-  log_.error("reload: {}", done.error().message);
-  reporter_.reload_failed(done.error().message);
+  tell_systemd("READY=1\nSTATUS=" + (done ? "" : report_refusal(done.error())), log_);
+  if (done) reporter_.event("reloaded");
+}
+
+// `systemctl reload` succeeds either way, so `systemctl status` is to show a refusal.
+std::string Daemon::report_refusal(const Error& cause) {
+  log_.error("reload: {}", cause.message);
+  reporter_.failed("reload-failed", cause.message);
+  return "reload refused: " + printable(cause.message);
 }
 
 Result<> Daemon::change_to(const DaemonConfig& wanted, bool is_start) {
-  const DaemonServices services{runtime_, reporter_, log_};
-  Reload change(services, endpoints_, wanted);
+  const DaemonServices shared = services();
+  Reload change(shared, estate_.endpoints, wanted);
   VERBENA_TRY(change.check());
   if (top_level_text(wanted) != top_level_text(first_config_)) {
     return failure("the settings above the first [[device]] change only with a restart");
   }
   VERBENA_TRY(change.prepare());
-  for (auto& server : change.commit(is_start)) unplugged_.push_back(std::move(server));
+  for (auto& server : change.commit(is_start)) estate_.unplugged.push_back(std::move(server));
   return {};
 }
 

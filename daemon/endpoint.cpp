@@ -7,6 +7,11 @@ void CloseListener::operator()(UnixListener* listener) const {
   vfio_user::close_in_background(owned->withdraw());
 }
 
+Result<> Endpoint::blame(const Result<>& outcome) const {
+  if (outcome) return {};
+  return failure("{}: {}", name(), outcome.error().message);
+}
+
 Result<> Endpoint::accept() const {
   auto socket = listener->accept();
   if (!socket && socket.error().system_code == EAGAIN) return {};

@@ -19,6 +19,9 @@ using ListenerPtr = std::unique_ptr<UnixListener, CloseListener>;
 struct Endpoint {
   const std::string& name() const { return config.settings.name; }
   bool has_vmm() const { return device && device->server().has_client(); }
+  bool can_be_saved() const { return config.settings.backend.kind != BackendKind::verbs; }
+  /// Puts the name before a failure.
+  Result<> blame(const Result<>& outcome) const;
   /// For when the listener is readable.
   Result<> accept() const;
 

@@ -12,13 +12,13 @@ namespace verbena {
 LineWriter::LineWriter(int fd, LossNote loss_note)
     : fd_(fd), loss_note_(std::move(loss_note)), thread_([this] { drain(); }) {}
 
-LineWriter::~LineWriter() {
+void LineWriter::finish() {
   {
     const std::lock_guard lock(mutex_);
     is_ending_ = true;
   }
   changed_.notify_one();
-  thread_.join();
+  if (thread_.joinable()) thread_.join();
 }
 
 void LineWriter::write(const std::string& line) {

@@ -22,8 +22,10 @@ class LineWriter {
   LineWriter(int fd, LossNote loss_note);
   LineWriter(const LineWriter&) = delete;
   LineWriter& operator=(const LineWriter&) = delete;
-  /// Writes the backlog, unless the reader takes nothing for a second.
-  ~LineWriter();
+  ~LineWriter() { finish(); }
+
+  /// Writes the backlog, unless the reader takes nothing for a second. Later lines are lost.
+  void finish();
 
   /// Any thread may call it.
   void write(const std::string& line);

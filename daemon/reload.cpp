@@ -18,11 +18,6 @@ Result<> set_mode(const std::string& path, mode_t mode) {
   return system_failure("cannot change the mode of " + path);
 }
 
-Result<> naming(const Endpoint& endpoint, const Result<>& outcome) {
-  if (outcome) return {};
-  return failure("{}: {}", endpoint.name(), outcome.error().message);
-}
-
 }  // namespace
 
 Reload::Reload(const DaemonServices& services, std::vector<Endpoint>& endpoints,
@@ -74,13 +69,13 @@ Result<> Reload::prepare() {
 }
 
 Result<> Reload::make_all() {
-  for (Step& step : steps_) VERBENA_TRY(naming(step.next, make_socket(step)));
+  for (Step& step : steps_) VERBENA_TRY(step.next.blame(make_socket(step)));
   // Those go last for which an old device has to be closed.
   for (const bool may_close : {false, true}) {
     for (Step& step : steps_) {
       if (!step.needs_device || step.next.device) continue;
       if (!may_close && !in_the_way_of(step).empty()) continue;
-      VERBENA_TRY(naming(step.next, make_device(step)));
+      VERBENA_TRY(step.next.blame(make_device(step)));
     }
   }
   return {};

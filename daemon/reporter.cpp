@@ -83,8 +83,19 @@ void Reporter::renamed(const std::string& device, const std::string& old_name) {
   events_.write(event_line({{"event", "renamed"}, {"device", device}, {"from", old_name}}));
 }
 
-void Reporter::reload_failed(const std::string& cause) {
-  events_.write(event_line({{"event", "reload-failed"}, {"error", cause}}));
+void Reporter::failed(std::string_view name, const std::string& cause) {
+  events_.write(event_line({{"event", name}, {"error", cause}}));
+}
+
+void Reporter::succession(std::string_view name, std::uint64_t pid,
+                          std::chrono::nanoseconds pause) {
+  events_.write(event_line(
+      {{"event", name}, {"pid", pid}, {"pause_us", pause / std::chrono::microseconds(1)}}));
+}
+
+void Reporter::finish() {
+  events_.finish();
+  log_.finish();
 }
 
 void Reporter::gid_changed(const std::string& device, const verbena_gid_event& change) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <string_view>
 
@@ -20,10 +21,14 @@ class Reporter {
   void event(std::string_view name);
   void device_event(std::string_view name, const std::string& device);
   void renamed(const std::string& device, const std::string& old_name);
-  void reload_failed(const std::string& cause);
+  void failed(std::string_view name, const std::string& cause);
+  /// `pid` is that of the other daemon.
+  void succession(std::string_view name, std::uint64_t pid, std::chrono::nanoseconds pause);
   void gid_changed(const std::string& device, const verbena_gid_event& change);
   void found(const std::string& device, const verbena_finding& finding);
   void stats(const std::string& device, const verbena_stats& counts);
+  /// Writes what is left, for a process that ends with no destructor run.
+  void finish();
 
  private:
   LineWriter events_;

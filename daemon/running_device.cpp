@@ -1,5 +1,6 @@
 #include "daemon/running_device.hpp"
 
+#include "adapter/api/for_daemon.hpp"
 #include "adapter/vfio_user/api_result.hpp"
 
 namespace verbena {
@@ -14,8 +15,10 @@ std::vector<verbena_setting> api_settings(const std::vector<Setting>& settings) 
 }
 
 Result<std::unique_ptr<RunningDevice>> RunningDevice::open(const DaemonServices& services,
-                                                           const DeviceSettings& settings) {
+                                                           const DeviceSettings& settings,
+                                                           std::shared_ptr<Holdings> holdings) {
   std::unique_ptr<RunningDevice> made(new RunningDevice(settings, services.reporter));
+  made->holdings_ = std::move(holdings);
   const std::vector<Setting> in_force = settings_in_force(device_keys(), settings);
   const std::vector<verbena_setting> pairs = api_settings(in_force);
   const verbena_device_config config{
@@ -34,7 +37,8 @@ Result<std::unique_ptr<RunningDevice>> RunningDevice::open(const DaemonServices&
             const auto* self = static_cast<const RunningDevice*>(opaque);
             self->reporter_.found(self->name(), *finding);
           }};
-  VERBENA_TRY(api_result(verbena_device_create(services.runtime, &config, &made->device_)));
+  VERBENA_TRY(api_result(
+      api::create_device(services.runtime, &config, made->holdings_.get(), &made->device_)));
 
   made->server_ = std::make_unique<vfio_user::Server>(
       made->device_, services.log.named(settings.name), [self = made.get()](bool is_attached) {

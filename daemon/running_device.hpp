@@ -23,8 +23,9 @@ struct DaemonServices {
 /// A device of the library, with the server through which a VMM uses it.
 class RunningDevice {
  public:
-  static Result<std::unique_ptr<RunningDevice>> open(const DaemonServices& services,
-                                                     const DeviceSettings& settings);
+  static Result<std::unique_ptr<RunningDevice>> open(
+      const DaemonServices& services, const DeviceSettings& settings,
+      std::shared_ptr<Holdings> holdings = std::make_shared<Holdings>());
   RunningDevice(const RunningDevice&) = delete;
   RunningDevice& operator=(const RunningDevice&) = delete;
   ~RunningDevice();
@@ -35,6 +36,8 @@ class RunningDevice {
   std::string name() const;
   void rename(std::string name);
 
+  verbena_device* handle() const { return device_; }
+  const Holdings& holdings() const { return *holdings_; }
   vfio_user::Server& server() const { return *server_; }
   void report_stats() const;
   /// The last call: the server that it returns keeps its VMM, and has no device.
@@ -48,6 +51,7 @@ class RunningDevice {
   Reporter& reporter_;
   mutable std::mutex naming_;  // workers and the VMM's thread report events
   std::string name_;
+  std::shared_ptr<Holdings> holdings_;
   verbena_device* device_ = nullptr;
   std::unique_ptr<vfio_user::Server> server_;
 };

@@ -44,6 +44,8 @@ std::vector<Needs> needs_of(const std::set<std::string>& features) {
        // Sockets.
        "bind listen accept4 connect shutdown getsockname getsockopt setsockopt "
        "sendto sendmsg recvfrom recvmsg "
+       // Handing over.
+       "socketpair pidfd_open "
 #ifdef VERBENA_SANITIZED
        // The sanitizers' leak check and reports.
        "clone clone3 fork vfork execve wait4 ptrace prctl getppid open openat mmap mprotect pipe "

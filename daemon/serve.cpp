@@ -7,8 +7,10 @@
 #include "config/config_file.hpp"
 #include "config/escaping.hpp"
 #include "config/values.hpp"
+#include "daemon/background.hpp"
 #include "daemon/daemon.hpp"
 #include "daemon/sandbox.hpp"
+#include "daemon/service_manager.hpp"
 #include "daemon/vmm_recipes.hpp"
 
 namespace verbena {
@@ -41,15 +43,32 @@ void raise_descriptor_limit() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/// The devices that a predecessor has run here too, if only until the config is applied.
+DaemonConfig with_inherited(DaemonConfig config, const std::optional<Predecessor>& predecessor) {
+  if (predecessor) std::ranges::copy(predecessor->devices(), std::back_inserter(config.devices));
+  return config;
+}
+
 Result<> serve_until_stopped(const DaemonConfig& config, const ServeOptions& options) {
   raise_descriptor_limit();
+  auto background = options.background ? Background::enter() : Background();
+  VERBENA_TRY(background);
+  auto predecessor = options.take_over ? Predecessor::ask(config) : Predecessor::from_store();
+  if (!predecessor) show_status(predecessor.error().message);
+  VERBENA_TRY(predecessor);
   auto signals = Signals::take_over();
   VERBENA_TRY(signals);
-  const Sandbox sandbox(config);
+  const Sandbox sandbox(with_inherited(config, *predecessor));
   VERBENA_TRY(sandbox.drop_privileges());
   Daemon daemon(config);
-  VERBENA_TRY(daemon.start());
-  VERBENA_TRY(sandbox.filter_system_calls());
+  const auto confine = [&] { return sandbox.filter_system_calls(); };
+  if (*predecessor) {
+    daemon.succeed(std::move(**predecessor), confine);
+  } else {
+    VERBENA_TRY(daemon.start().and_then(confine));
+  }
+  daemon.report_ready();
+  background->let_parent_go();
   daemon.run(*signals, [&]() -> Result<DaemonConfig> {
     auto wanted = load_config(options);
     if (wanted) VERBENA_TRY(sandbox.admits(*wanted));

@@ -11,6 +11,8 @@ struct ServeOptions {
   std::string config_file;
   std::vector<Setting> flags;
   bool check = false;
+  bool take_over = false;
+  bool background = false;
   std::string print;  // "qemu", "libvirt" or empty
 };
 

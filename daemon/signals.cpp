@@ -30,7 +30,7 @@ Result<Signals> Signals::take_over() {
 
   sigset_t orders;
   sigemptyset(&orders);
-  for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGUSR1}) sigaddset(&orders, number);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2}) sigaddset(&orders, number);
   ::pthread_sigmask(SIG_BLOCK, &orders, nullptr);
   UniqueFd fd(::signalfd(-1, &orders, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!fd) return system_failure("cannot watch signals");
@@ -41,6 +41,7 @@ std::optional<Order> Signals::next() const {
   signalfd_siginfo info{};
   if (::read(fd(), &info, sizeof info) != sizeof info) return std::nullopt;
   if (info.ssi_signo == SIGHUP) return Order::reload;
+  if (info.ssi_signo == SIGUSR2) return Order::restart;
   return info.ssi_signo == SIGUSR1 ? Order::report : Order::stop;
 }
 

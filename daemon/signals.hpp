@@ -7,7 +7,7 @@
 
 namespace verbena {
 
-enum class Order : std::uint8_t { stop, reload, report };
+enum class Order : std::uint8_t { stop, reload, report, restart };
 
 /// The daemon's signals, as a descriptor to poll.
 class Signals {

@@ -10,6 +10,9 @@
 namespace verbena {
 
 struct FrameRings;
+namespace ethernet {
+class Uplink;
+}
 
 namespace msg {
 
@@ -61,6 +64,12 @@ struct UnplugPort {
 
 /// From the VMM, which is this port's uplink.
 struct FramesFromVmm : Frames {};
+
+/// From a daemon that hands over or takes over: the port runs `work`, if it has an uplink.
+struct TendUplink {
+  std::function<void(ethernet::Uplink&)> work;
+  Fence fence;
+};
 
 }  // namespace msg
 }  // namespace verbena

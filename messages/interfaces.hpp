@@ -136,6 +136,7 @@ using EthernetActor = QueueActor::extend<
     reacts_to<struct RemoveFrameQueue>,
     reacts_to<Doorbell>,
     reacts_to<struct DeliverFrames>,
+    reacts_to<struct TendUplink>,
     reacts_to<struct FramesFromVmm>>;
 
 /// One for each runtime: says which device holds which GID, and switches Ethernet frames.

@@ -54,6 +54,9 @@ verbena_test(adapter
 
   SOURCES adapter/api_test.cpp adapter/every_access_test.cpp adapter/pci_test.cpp
   LINKS verbena_fixture verbena_local_site)
+verbena_test(saved_state SOURCES adapter/saved_state_test.cpp LINKS verbena_fixture verbena_local_site)
+set_source_files_properties(adapter/saved_state_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS VERBENA_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/adapter/samples")
 if(NOT VERBENA_SANITIZE)  # it replaces new, mmap and pthread_create, as the sanitizers do
   verbena_test(failed_creation SOURCES adapter/failed_creation_test.cpp adapter/failing_calls.cpp
     LINKS verbena_driver ${CMAKE_DL_LIBS})
@@ -62,10 +65,13 @@ verbena_test(config SOURCES config/file_test.cpp config/keys_test.cpp LINKS verb
 verbena_test(daemon
   SOURCES daemon/attach_test.cpp daemon/blocking_descriptor_test.cpp daemon/command_test.cpp
           daemon/daemon_process.cpp daemon/line_writer_test.cpp daemon/memory_test.cpp
-          daemon/protocol_test.cpp daemon/reload_test.cpp daemon/sandbox_test.cpp
-          daemon/vmm_loss_test.cpp
-  LINKS verbena_tools)
+          daemon/protocol_test.cpp daemon/reload_test.cpp daemon/restart_test.cpp
+          daemon/sandbox_test.cpp daemon/take_over_test.cpp daemon/take_over_network_test.cpp
+          daemon/upgraded_daemon.cpp daemon/vmm_loss_test.cpp
+  LINKS verbena_tools verbena_roce_support)
 add_dependencies(test_daemon verbena)
+add_test(NAME daemon_network COMMAND test_daemon [network])  # in a namespace of its own
+set_tests_properties(daemon_network PROPERTIES TIMEOUT 600)
 add_subdirectory(install)
 verbena_test(device
   SOURCES device/doorbell_test.cpp device/memory_test.cpp device/ring_test.cpp device/wqe_test.cpp

@@ -69,9 +69,19 @@ void add_serve(CLI::App& app, int& status) {
       .add_option("-c,--config", options.config_file, "A TOML file of settings; flags win over it")
       ->type_name("FILE");
   auto* check = flags.add_flag("--check", options.check, "Print the settings in force, and exit");
-  flags.add_option("--print", options.print, "Print what the VMM needs for each device, and exit")
-      ->transform(CLI::IsMember({"qemu", "libvirt"}, CLI::ignore_case))
-      ->excludes(check);
+  auto* print = flags
+                    .add_option("--print", options.print,
+                                "Print what the VMM needs for each device, and exit")
+                    ->transform(CLI::IsMember({"qemu", "libvirt"}, CLI::ignore_case))
+                    ->excludes(check);
+  flags
+      .add_flag("--take-over", options.take_over,
+                "Replace the running daemon; its VMs keep their devices")
+      ->excludes(check, print);
+  flags
+      .add_flag("--background", options.background,
+                "Return once the daemon is ready, and leave it running")
+      ->excludes(check, print);
   add_setting_flags(flags, runtime_keys(), "Daemon", options.flags);
   add_setting_flags(flags, process_keys(), "Daemon", options.flags);
   const std::string devices = "Devices (each --socket adds one; the other flags apply to all)";
@@ -200,7 +210,8 @@ void add_bench(CLI::App& app, int& status) {
   flags.add_option("--layouts", options.layouts, "How the buffers' 4 KiB pages lie")
       ->transform(CLI::IsMember({"contiguous", "scattered"}, CLI::ignore_case));
   flags
-      .add_option("--qps", options.qps, "For active-qps (10,000), idle-qps (100,000), rest (1,000)")
+      .add_option("--qps", options.qps,
+                  "For active-qps (10,000), idle-qps and upgrade (100,000), rest (1,000)")
       ->check(CLI::Range(1, 130'000))
       ->default_str("");
   flags

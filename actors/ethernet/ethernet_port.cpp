@@ -142,6 +142,10 @@ void EthernetPort::on(Readable&& readable) {
   to_switch({PortSide::uplink, parts_.uplink->receive(readable), std::move(readable.pending)});
 }
 
+void EthernetPort::on(TendUplink&& tend) {
+  if (parts_.uplink) tend.work(*parts_.uplink);
+}
+
 void EthernetPort::to_switch(Frames&& frames) const {
   std::erase_if(frames.frames, [](const Frame& frame) {
     return frame->size() < ethernet_header_size || frame->size() > max_frame_size;

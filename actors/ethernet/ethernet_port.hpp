@@ -44,6 +44,7 @@ class EthernetPort final : public EthernetShortcut::Handlers {
   void on(DeliverFrames&& delivery);
   void on(Readable&& readable) override;
   void on(FramesFromVmm&& frames) { to_switch(std::move(frames)); }
+  void on(TendUplink&& tend);
   using Handles::on;
 
   void crashed(std::string_view cause) override;

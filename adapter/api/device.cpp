@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "adapter/api/api.hpp"
+#include "adapter/api/for_daemon.hpp"
 #include "adapter/control/fault_actions.hpp"
 #include "messages/ethernet.hpp"
 
@@ -123,6 +124,11 @@ using namespace verbena::api;
 
 verbena_status verbena_device_create(verbena_runtime* runtime, const verbena_device_config* config,
                                      verbena_device** device) {
+  return create_device(runtime, config, nullptr, device);
+}
+
+verbena_status api::create_device(verbena_runtime* runtime, const verbena_device_config* config,
+                                  Holdings* holdings, verbena_device** device) {
   return waiting_call([&]() -> Result<> {
     VERBENA_TRY(given(runtime, "runtime"));
     VERBENA_TRY(given(device, "device"));
@@ -132,6 +138,7 @@ verbena_status verbena_device_create(verbena_runtime* runtime, const verbena_dev
     VERBENA_TRY(settings);
     auto wiring = wiring_for(*ours, settings->backend.netdev);
     VERBENA_TRY(wiring);
+    wiring->holdings = holdings;
 
     auto made = std::make_unique<verbena_device>();
     control::DeviceLabel label{.backend = find_key(device_keys(), "backend")->print(*settings),

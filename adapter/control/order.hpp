@@ -21,6 +21,10 @@ inline constexpr OrderKind fault_order{"verbena fault 1\n", 2};
 /// The device and the QP, either of which may be empty, and the snap length.
 inline constexpr OrderKind capture_order{"verbena capture 1\n", 3};
 
+/// Not an order: after this line the client talks to the daemon itself, as daemon/succession.hpp
+/// says.
+inline constexpr std::string_view take_over_line = "verbena take-over\n";
+
 inline constexpr std::string_view order_done = "done";
 
 inline std::string encode_order(const OrderKind& kind, const std::vector<std::string>& fields) {

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "adapter/control/order.hpp"
+
 namespace verbena::control {
 namespace {
 
@@ -17,10 +19,8 @@ constexpr std::chrono::milliseconds accept_pause{100};
 
 /// The socket's mode says the same, but a mode can be changed.
 bool is_owner(const UniqueFd& socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  return ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-         (peer.uid == 0 || peer.uid == ::geteuid());
+  const auto peer = peer_of(socket.get());
+  return peer && (peer->uid == 0 || peer->uid == ::geteuid());
 }
 
 }  // namespace
@@ -31,17 +31,17 @@ Result<std::unique_ptr<Server>> Server::start(const std::string& path, DeviceReg
   auto listener = UnixListener::create(path, 0600);
   if (!listener) listener.error().message.insert(0, "control-socket: ");
   VERBENA_TRY(listener);
-  auto server = std::make_unique<Server>(std::move(*listener), registry, allows_capture,
-                                         log.named("control socket"));
-  server->thread_ = start_thread("verbena-control", hook, [&self = *server] { self.run(); });
-  return server;
+  return std::make_unique<Server>(std::move(*listener), registry, allows_capture, hook, log);
 }
 
-Server::Server(UnixListener listener, DeviceRegistry& registry, bool allows_capture, Log log)
+Server::Server(UnixListener listener, DeviceRegistry& registry, bool allows_capture,
+               const ThreadHook& hook, const Log& log, SuccessorHandler successor_came)
     : listener_(std::move(listener)),
       registry_(registry),
-      log_(std::move(log)),
-      orders_(registry, allows_capture, log_) {}
+      log_(log.named("control socket")),
+      orders_(registry, allows_capture, log_),
+      successor_came_(std::move(successor_came)),
+      thread_(start_thread("verbena-control", hook, [this] { run(); })) {}
 
 Server::~Server() {
   stopping_ = true;
@@ -135,6 +135,10 @@ void Server::read_request(Client& client) {
   std::array<char, max_request_size> chunk{};
   const ssize_t count = ::recv(client.socket.get(), chunk.data(), chunk.size(), 0);
   if (count > 0) client.bytes.append(chunk.data(), count);
+  if (successor_came_ && client.bytes == take_over_line) {
+    client.phase = Client::Phase::done;
+    return successor_came_(std::move(client.socket));
+  }
   if ((count < 0 && errno != EAGAIN) || client.bytes.size() > max_request_size ||
       orders_.take(client.socket, client.bytes)) {
     client.phase = Client::Phase::done;

@@ -20,7 +20,10 @@ class Server {
   static Result<std::unique_ptr<Server>> start(const std::string& path, DeviceRegistry& registry,
                                                bool allows_capture, const ThreadHook& hook,
                                                const Log& log);
-  Server(UnixListener listener, DeviceRegistry& registry, bool allows_capture, Log log);
+  /// Gets the socket of a client that has sent `take_over_line`, on the server's thread.
+  using SuccessorHandler = std::function<void(UniqueFd)>;
+  Server(UnixListener listener, DeviceRegistry& registry, bool allows_capture,
+         const ThreadHook& hook, const Log& log, SuccessorHandler successor_came = {});
   ~Server();
 
  private:
@@ -48,6 +51,7 @@ class Server {
   DeviceRegistry& registry_;
   Log log_;
   OrderDesk orders_;
+  SuccessorHandler successor_came_;
   std::list<Client> clients_;  // oldest first
   bool accepting_ = true;
   std::atomic<bool> stopping_{false};

@@ -1,4 +1,5 @@
 # The server. The client, and the framing that both use, are part of libverbena.
 verbena_layer(vfio_user
-  SOURCES connection.cpp dma_windows.cpp memory_files.cpp server.cpp session.cpp truncation.cpp
+  SOURCES brake.cpp connection.cpp dma_windows.cpp memory_files.cpp server.cpp session.cpp
+          truncation.cpp
   USES base adapter messages)

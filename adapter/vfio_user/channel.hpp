@@ -15,10 +15,14 @@ class Channel {
   /// Linux queues a short message whole, so several threads may send those at once.
   Result<> send(std::span<const std::byte> bytes, int fd = -1) const;
 
- private:
+  // The steps of those two, each of which a signal cuts short.
+  Framer& framer() { return framer_; }
   /// False at the end of the stream.
   Result<bool> read_more();
+  /// How many bytes went. `fd` goes with the first.
+  Result<std::size_t> send_some(std::span<const std::byte> bytes, int fd) const;
 
+ private:
   int socket_;
   Framer framer_;
 };

@@ -6,8 +6,6 @@
 #include <sys/socket.h>
 #include <sys/vfs.h>
 
-#include "adapter/vfio_user/channel.hpp"
-
 namespace verbena::vfio_user {
 namespace {
 
@@ -36,12 +34,14 @@ Connection::Connection(UniqueFd socket, verbena_device* device, Log log, Observe
                        std::shared_ptr<Connection> previous)
     : socket_(std::move(socket)),
       tripwire_{.socket = socket_.get()},
+      channel_(socket_.get()),
       log_(std::move(log)),
       observer_(std::move(observer)),
       previous_(std::move(previous)),
       session_(device, log_, tripwire_) {}
 
 void Connection::converse() {
+  brake_.enrol();
   {
     const std::lock_guard lock(mutex_);
     if (previous_) std::exchange(previous_, {})->end();
@@ -51,32 +51,93 @@ void Connection::converse() {
     if (!has_ended_) log_.warn("dropped the VMM: {}", answered.error().message);
   }
   end();
+  brake_.become(Brake::State::resting);
+  message_ = {};
+  channel_.framer() = {};
   discard_unread(socket_.get());
 }
 
 Result<> Connection::answer_all() {
-  for (Channel channel(socket_.get());;) {
-    auto message = channel.receive();
-    VERBENA_TRY(message);
-    if (!*message) return {};
-    VERBENA_TRY(refuse_fuse_files(**message));
-
-    // A mutex is not fair, and a VMM with much to say would keep it.
-    is_losing_device_.wait(true);
-    std::unique_lock lock(mutex_);
-    if (has_ended_) return {};
-    const Outgoing* reply = session_.handle(**message);
-    if (session_.is_attached() && !std::exchange(has_reported_attached_, true)) {
-      log_.info("a VMM attached");
-      if (observer_) observer_(true);
-    }
-    if (reply == nullptr) continue;
-    // The device, which owns the original, may go before this is sent.
-    const UniqueFd file(reply->fd < 0 ? -1 : ::fcntl(reply->fd, F_DUPFD_CLOEXEC, 0));
-    if (reply->fd >= 0 && !file) return system_failure("cannot share the doorbell pages");
-    lock.unlock();
-    if (!channel.send(reply->bytes(), file.get())) return {};
+  brake_.yield();
+  {
+    const std::lock_guard lock(mutex_);
+    report_attached();  // one that a predecessor served
   }
+  for (;;) {
+    auto goes_on = take_step();
+    VERBENA_TRY(goes_on);
+    if (!*goes_on) return {};
+    brake_.yield();
+  }
+}
+
+Result<bool> Connection::take_step() {
+  if (!unsent_.empty()) return send_reply();
+  if (!message_.fds.empty()) {
+    brake_.become(Brake::State::resting);
+    message_.fds.clear();
+    brake_.go_on();
+  }
+  auto next = channel_.framer().next();
+  VERBENA_TRY(next);
+  if (!*next) return channel_.read_more();
+  message_ = std::move(**next);
+  return answer();
+}
+
+Result<bool> Connection::answer() {
+  if (!message_.fds.empty()) {
+    brake_.become(Brake::State::examining);
+    auto examined = refuse_fuse_files(message_);
+    brake_.become(Brake::State::working);
+    VERBENA_TRY(examined);
+  }
+  // A mutex is not fair, and a VMM with much to say would keep it.
+  is_losing_device_.wait(true);
+  const std::lock_guard lock(mutex_);
+  if (has_ended_) return false;
+  const Outgoing* reply = session_.handle(message_);
+  report_attached();
+  if (reply == nullptr) return true;
+  unsent_ = reply->bytes();
+  if (reply->fd < 0) return true;
+  // The device, which owns the original, may go before this is sent.
+  unsent_file_ = UniqueFd(::fcntl(reply->fd, F_DUPFD_CLOEXEC, 0));
+  if (!unsent_file_) return system_failure("cannot share the doorbell pages");
+  return true;
+}
+
+bool Connection::send_reply() {
+  const auto count = channel_.send_some(unsent_, unsent_file_.get());
+  if (!count) return false;
+  unsent_ = unsent_.subspan(*count);
+  if (*count > 0) unsent_file_ = {};
+  return true;
+}
+
+void Connection::await_rest() {
+  if (brake_.await_rest()) return;
+  log_.warn("dropped the VMM: a descriptor that it sent does not answer");
+  end();
+}
+
+void Connection::pack(Parcel& parcel) {
+  const std::lock_guard lock(mutex_);
+  if (has_ended_) return;
+  parcel.lend("socket", socket_.get());
+  parcel.put_bytes("unsent", unsent_);
+  parcel.lend("unsent-file", unsent_file_.get());
+  channel_.framer().pack(parcel);
+  session_.pack(parcel);
+}
+
+Result<> Connection::unpack(Parcel& parcel) {
+  inherited_reply_ = parcel.text("unsent");
+  unsent_ = std::as_bytes(std::span(inherited_reply_));
+  unsent_file_ = parcel.take("unsent-file");
+  channel_.framer().unpack(parcel);
+  const std::lock_guard lock(mutex_);
+  return session_.unpack(parcel);
 }
 
 bool Connection::is_open() const {
@@ -107,6 +168,12 @@ void Connection::end() {
 MemoryFiles Connection::release_device() {
   if (previous_) std::exchange(previous_, {})->end();
   return session_.unplug();
+}
+
+void Connection::report_attached() {
+  if (has_ended_ || !session_.is_attached() || std::exchange(has_reported_attached_, true)) return;
+  log_.info("a VMM attached");
+  if (observer_) observer_(true);
 }
 
 void Connection::report_detached() {

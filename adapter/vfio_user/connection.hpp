@@ -5,6 +5,8 @@
 #include <memory>
 #include <mutex>
 
+#include "adapter/vfio_user/brake.hpp"
+#include "adapter/vfio_user/channel.hpp"
 #include "adapter/vfio_user/session.hpp"
 
 namespace verbena::vfio_user {
@@ -30,14 +32,37 @@ class Connection {
   /// The same, but it hangs up, and the log is not used again either.
   void end();
 
+  /// Stops the thread between two steps, until `release`. `await_rest` waits for that, and drops
+  /// a VMM that keeps the thread in a call on a descriptor that is not yet known to be harmless.
+  void hold() { brake_.apply(); }
+  void await_rest();
+  void release() { brake_.release(); }
+  /// Of one at rest. Writes nothing if it has ended.
+  void pack(Parcel& parcel);
+  /// Before `converse`.
+  Result<> unpack(Parcel& parcel);
+
  private:
   Result<> answer_all();
+  /// Each is false at the end of the conversation.
+  Result<bool> take_step();
+  Result<bool> answer();
+  bool send_reply();
+  void report_attached();
   MemoryFiles release_device();
   void report_detached();
 
   const UniqueFd socket_;
   Tripwire tripwire_;
   std::atomic<bool> is_losing_device_ = false;
+  Brake brake_;
+
+  // The thread's own, unless it is at rest.
+  Channel channel_;
+  Message message_;                    // the last, whose descriptors are closed after its reply
+  std::span<const std::byte> unsent_;  // of that reply
+  UniqueFd unsent_file_;
+  std::string inherited_reply_;
 
   std::mutex mutex_;  // for all below
   Log log_;

@@ -17,7 +17,7 @@ Result<> DmaWindows::map(const DmaMap& request, int fd) {
     return system_failure(fmt::format("a VMM may map {} windows", most_windows), ENOSPC);
   }
   Window& window = windows_[request.address];
-  window.size = request.size;
+  window = {request.size, request.offset, request.flags};
   if (fd < 0) return {};
   auto shared = share(window, request, fd);
   if (!shared) windows_.erase(request.address);
@@ -75,6 +75,28 @@ bool DmaWindows::hides_word_at(std::uint64_t address) const {
   if (bytes.empty()) return true;
   const auto* word = reinterpret_cast<const std::uint32_t*>(&bytes[address - window->first]);
   return __atomic_load_n(word, __ATOMIC_RELAXED) == 0;
+}
+
+void DmaWindows::pack(Parcel& parcel) const {
+  for (const auto& [address, window] : windows_) {
+    Parcel& entry = parcel.add("windows");
+    entry.put("address", address);
+    entry.put("size", window.size);
+    entry.put("offset", window.offset);
+    entry.put("flags", window.flags);
+    if (!window.host.empty()) entry.lend("file", files_.file_of(window.host));
+  }
+}
+
+Result<> DmaWindows::unpack(Parcel& parcel) {
+  for (const Parcel& entry : parcel.lists["windows"]) {
+    VERBENA_TRY(map({.flags = static_cast<std::uint32_t>(entry.number("flags")),
+                     .offset = entry.number("offset"),
+                     .address = entry.number("address"),
+                     .size = entry.number("size")},
+                    entry.fd("file")));
+  }
+  return {};
 }
 
 DmaWindows::Windows::const_iterator DmaWindows::holding(std::uint64_t address) const {

@@ -5,6 +5,7 @@
 #include "adapter/include/verbena.h"
 #include "adapter/vfio_user/memory_files.hpp"
 #include "adapter/vfio_user/protocol.hpp"
+#include "base/parcel.hpp"
 
 namespace verbena::vfio_user {
 
@@ -32,9 +33,14 @@ class DmaWindows {
   /// has no descriptor or the VMM keeps its writes private.
   bool hides_word_at(std::uint64_t address) const;
 
+  void pack(Parcel& parcel) const;
+  Result<> unpack(Parcel& parcel);
+
  private:
   struct Window {
     std::uint64_t size = 0;
+    std::uint64_t offset = 0;  // in its file
+    std::uint32_t flags = 0;
     std::span<std::byte> host;  // empty with no descriptor
   };
   using Windows = std::map<std::uint64_t, Window>;

@@ -39,4 +39,22 @@ void Framer::received(std::size_t count, std::vector<UniqueFd> fds) {
   for (UniqueFd& fd : fds) attached_.push_back({position_ + (end_ - begin_) - 1, std::move(fd)});
 }
 
+void Framer::pack(Parcel& parcel) const {
+  parcel.put_bytes("unread", std::span(buffer_).subspan(begin_, end_ - begin_));
+  for (const Attached& each : attached_) {
+    Parcel& entry = parcel.add("unread-descriptors");
+    entry.put("position", each.position - position_);
+    entry.lend("descriptor", each.fd.get());
+  }
+}
+
+void Framer::unpack(Parcel& parcel) {
+  const std::span<const std::byte> unread = parcel.bytes("unread");
+  buffer_.insert(buffer_.begin(), unread.begin(), unread.end());
+  end_ = unread.size();
+  for (Parcel& entry : parcel.lists["unread-descriptors"]) {
+    attached_.push_back({entry.number("position"), entry.take("descriptor")});
+  }
+}
+
 }  // namespace verbena::vfio_user

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "adapter/vfio_user/protocol.hpp"
+#include "base/parcel.hpp"
 
 namespace verbena::vfio_user {
 
@@ -20,6 +21,10 @@ class Framer {
   /// `count` bytes were put in `space`. Linux ends a read with the bytes that brought
   /// descriptors, so `fds` belong to the message that holds the last byte.
   void received(std::size_t count, std::vector<UniqueFd> fds);
+
+  /// What has come and is not yet in a message. `unpack` is for a new framer.
+  void pack(Parcel& parcel) const;
+  void unpack(Parcel& parcel);
 
  private:
   struct Attached {

@@ -1,8 +1,6 @@
 #include "adapter/vfio_user/memory_files.hpp"
 
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 
 namespace verbena::vfio_user {
 
@@ -30,25 +28,33 @@ Result<std::span<std::byte>> MemoryFiles::take(int fd, std::uint64_t offset, std
   const std::uint64_t first = is_whole ? 0 : offset;
   auto mapping = Mapping::of_file(fd, first, is_whole ? length : size, is_writable);
   VERBENA_TRY(mapping);
+  UniqueFd kept(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  if (!kept) return system_failure("cannot keep the memory file");
   const std::span<std::byte> extent = mapping->extent();
   ::madvise(extent.data(), extent.size(), MADV_DONTDUMP);  // a guest's secrets stay out of cores
   mapped_bytes_ += extent.size();
   View& view = views_.emplace_back(source, first, std::move(*mapping), *tripwire_);
-  if (struct statfs system{}; ::fstatfs(fd, &system) == 0 && system.f_type == HUGETLBFS_MAGIC) {
-    view.huge_file = UniqueFd(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
-  }
+  view.file = std::move(kept);
   return view.take(offset, size);
 }
 
 void MemoryFiles::give_back(std::span<std::byte> part) {
-  const auto view = std::find_if(views_.begin(), views_.end(), [&](const View& each) {
-    const std::span<std::byte> bytes = each.mapping.bytes();
-    return part.data() >= bytes.data() && part.data() < bytes.data() + bytes.size();
-  });
+  const auto view =
+      std::ranges::find_if(views_, [&](const View& each) { return each.holds(part); });
   view->parts.erase(view->offset + (part.data() - view->mapping.bytes().data()));
   if (!view->parts.empty()) return;
   mapped_bytes_ -= view->mapping.extent().size();
   views_.erase(view);
+}
+
+int MemoryFiles::file_of(std::span<std::byte> part) const {
+  return std::ranges::find_if(views_, [&](const View& each) { return each.holds(part); })
+      ->file.get();
+}
+
+bool MemoryFiles::View::holds(std::span<std::byte> part) const {
+  const std::span<std::byte> bytes = mapping.bytes();
+  return part.data() >= bytes.data() && part.data() < bytes.data() + bytes.size();
 }
 
 bool MemoryFiles::View::has_free(std::uint64_t first, std::uint64_t size) const {

@@ -10,8 +10,8 @@
 namespace verbena::vfio_user {
 
 /// This process's mappings of one VMM's memory files. The windows of a file share one, since
-/// virtio-mem has more windows than Linux lets a process have mappings. A descriptor is kept only
-/// of a file on hugetlbfs, which the `verbs` backend has no other way to map again.
+/// virtio-mem has more windows than Linux lets a process have mappings. Each keeps its descriptor,
+/// for a successor, and for the `verbs` backend, which maps a file on hugetlbfs again.
 class MemoryFiles {
  public:
   // So that one VMM cannot use up the mappings or the address space of the process.
@@ -26,6 +26,7 @@ class MemoryFiles {
                                     bool is_writable);
   /// A mapping ends with the last of its parts.
   void give_back(std::span<std::byte> part);
+  int file_of(std::span<std::byte> part) const;
 
  private:
   struct Source {
@@ -38,6 +39,7 @@ class MemoryFiles {
   struct View {
     View(Source from, std::uint64_t at, Mapping made, Tripwire& tripwire)
         : source(from), offset(at), mapping(std::move(made)), watch(mapping.extent(), tripwire) {}
+    bool holds(std::span<std::byte> part) const;
     bool has_free(std::uint64_t first, std::uint64_t size) const;
     std::span<std::byte> take(std::uint64_t first, std::uint64_t size);
 
@@ -45,7 +47,8 @@ class MemoryFiles {
     std::uint64_t offset;  // in the file
     Mapping mapping;
     WatchedRange watch;
-    UniqueFd huge_file;
+    // Closed before the mapping ends, so never the last reference, whose release could block.
+    UniqueFd file;
     std::map<std::uint64_t, std::uint64_t> parts;  // where each begins and ends in the file
   };
 

@@ -41,9 +41,24 @@ void Server::serve(UniqueFd socket) {
   }
   auto next =
       std::make_shared<Connection>(std::move(socket), device_, log_, observer_, connection_);
-  const auto started = run_detached([next, token = threads_] { next->converse(); });
+  const auto started = start(next);
   if (!started) return log_.error("{}", started.error().message);
   connection_ = std::move(next);
+}
+
+Result<> Server::start(const std::shared_ptr<Connection>& connection) const {
+  return run_detached([connection, token = threads_] { connection->converse(); });
+}
+
+Result<> Server::unpack(Parcel& parcel) {
+  UniqueFd socket = parcel.take("socket");
+  if (!socket) return {};
+  connection_ = std::make_shared<Connection>(std::move(socket), device_, log_, observer_, nullptr);
+  connection_->hold();
+  const Result<> unpacked = connection_->unpack(parcel);
+  // Even so, it needs its thread: nobody else may close what the VMM has sent.
+  VERBENA_TRY(start(connection_));
+  return unpacked;
 }
 
 void Server::unplug() {

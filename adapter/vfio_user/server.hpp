@@ -30,8 +30,15 @@ class Server {
   /// Gives the device up, and takes no more sockets. A VMM that is there stays connected.
   void unplug();
 
+  /// Null if no VMM has ever come.
+  Connection* connection() const { return connection_.get(); }
+  /// Takes on the VMM that `Connection::pack` wrote, if any. Its connection is held.
+  Result<> unpack(Parcel& parcel);
+
  private:
   static constexpr long most_threads = 16;
+
+  Result<> start(const std::shared_ptr<Connection>& connection) const;
 
   verbena_device* device_;
   Log log_;

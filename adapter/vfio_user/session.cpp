@@ -1,5 +1,6 @@
 #include "adapter/vfio_user/session.hpp"
 
+#include <fcntl.h>
 #include <linux/pci_regs.h>
 
 #include <algorithm>
@@ -54,6 +55,36 @@ MemoryFiles Session::unplug() {
   }
   device_ = nullptr;
   return windows_.withdraw_all();
+}
+
+void Session::pack(Parcel& parcel) const {
+  parcel.put("attached", is_attached_);
+  parcel.put("shared-region-low", shared_region_low_);
+  parcel.put("vector-count", vector_count_);
+  for (const verbena_bar_info& bar : bars_) parcel.add("bars").put("size", bar.bar_size);
+  for (const auto& [vector, fd] : eventfds_) {
+    Parcel& entry = parcel.add("interrupts");
+    entry.put("vector", vector);
+    entry.lend("eventfd", fd.get());
+  }
+  windows_.pack(parcel);
+}
+
+Result<> Session::unpack(Parcel& parcel) {
+  is_attached_ = parcel.number("attached") != 0;
+  shared_region_low_ = parcel.number("shared-region-low");
+  if (device_ == nullptr) {
+    vector_count_ = parcel.number("vector-count");
+    std::vector<Parcel>& bars = parcel.lists["bars"];
+    bars.resize(bars_.size());
+    for (std::size_t bar = 0; bar < bars.size(); ++bar)
+      bars_[bar].bar_size = bars[bar].number("size");
+    return {};
+  }
+  for (const Parcel& entry : parcel.lists["interrupts"]) {
+    VERBENA_TRY(set_eventfd(entry.number("vector"), entry.fd("eventfd")));
+  }
+  return windows_.unpack(parcel);
 }
 
 const Outgoing* Session::handle(const Message& message) {
@@ -205,8 +236,7 @@ Result<> Session::set_irqs(const SetIrqs& request, const Message& message) {
   if (request.index != VFIO_PCI_MSIX_IRQ_INDEX) return {};
   for (std::uint32_t index = 0; index < request.count; ++index) {
     const int fd = message.fds.empty() ? -1 : message.fds[index].get();
-    VERBENA_TRY(
-        api_result(verbena_interrupt_set_foreign_eventfd(device_, request.start + index, fd)));
+    VERBENA_TRY(set_eventfd(request.start + index, fd));
   }
   return {};
 }
@@ -313,7 +343,19 @@ void Session::report_private_memory() {
       "-object memory-backend-memfd,id=ram,size=SIZE,share=on -machine memory-backend=ram");
 }
 
+Result<> Session::set_eventfd(std::uint32_t vector, int fd) {
+  VERBENA_TRY(api_result(verbena_interrupt_set_foreign_eventfd(device_, vector, fd)));
+  eventfds_.erase(vector);
+  if (fd < 0) return {};
+  // Only now is it known to be an eventfd, whose close cannot block.
+  UniqueFd kept(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  if (!kept) return system_failure("cannot keep the eventfd");
+  eventfds_.emplace(vector, std::move(kept));
+  return {};
+}
+
 void Session::remove_eventfds() {
+  eventfds_.clear();
   for (std::uint32_t vector = 0; vector < vector_count_; ++vector) {
     verbena_interrupt_set_eventfd(device_, vector, -1);
   }

@@ -29,6 +29,10 @@ class Session {
   /// Whether the peer has agreed on a version, and so is a VMM.
   bool is_attached() const { return is_attached_; }
 
+  /// All that the VMM has told it. `unpack` is for a new session, and tells the device.
+  void pack(Parcel& parcel) const;
+  Result<> unpack(Parcel& parcel);
+
  private:
   Result<> dispatch(const Message& message);
   template <class Body>
@@ -52,6 +56,7 @@ class Session {
   Result<> check_bounds(const RegionAccess& access) const;
   void watch_register_write(std::uint64_t offset, std::uint64_t value, bool is_posted);
   void report_private_memory();
+  Result<> set_eventfd(std::uint32_t vector, int fd);
   void remove_eventfds();
 
   verbena_device* device_;  // null once unplugged
@@ -60,6 +65,7 @@ class Session {
   bool is_pvrdma_;
   Log log_;
   DmaWindows windows_;
+  std::map<std::uint32_t, UniqueFd> eventfds_;  // by vector, for a successor
   Outgoing reply_;
   std::uint64_t shared_region_low_ = 0;
   bool is_attached_ = false;

@@ -17,22 +17,43 @@ constexpr std::size_t longest_in_stream = 68 * 1024;  // what QEMU can send
 
 void StreamUplink::start(ActorContext& port) {
   port_ = &port;
-  hang_up();
+  watch();
 }
 
 void StreamUplink::stop() { watch_.reset(); }
 
-void StreamUplink::watch(int fd, std::uint32_t events) {
+void StreamUplink::watch() {
   watch_.reset();
-  watch_ = port_->watch(fd, events);
+  if (is_held_ || port_ == nullptr) return;
+  watch_ = port_->watch(peer_ ? peer_.get() : listener_.fd(),
+                        waits_for_room_ ? EPOLLIN | EPOLLOUT : EPOLLIN);
 }
 
 void StreamUplink::hang_up() {
-  watch(listener_.fd(), EPOLLIN);
+  watch_.reset();
   peer_ = {};
   incoming_ = {};
   outgoing_ = {};
   waits_for_room_ = false;
+  watch();
+}
+
+void StreamUplink::set_held(bool is_held) {
+  is_held_ = is_held;
+  waits_for_room_ = !outgoing_.empty();
+  watch();
+}
+
+void StreamUplink::pack(Parcel& parcel) const {
+  parcel.lend("peer", peer_.get());
+  parcel.put_bytes("incoming", incoming_);
+  parcel.put_bytes("outgoing", outgoing_);
+}
+
+void StreamUplink::unpack(Parcel& parcel) {
+  peer_ = parcel.take("peer");
+  incoming_.assign(parcel.bytes("incoming").begin(), parcel.bytes("incoming").end());
+  outgoing_.assign(parcel.bytes("outgoing").begin(), parcel.bytes("outgoing").end());
 }
 
 void StreamUplink::send(std::span<const Frame> frames) {
@@ -43,22 +64,22 @@ void StreamUplink::send(std::span<const Frame> frames) {
     store_big<prefix_size>(&outgoing_[outgoing_.size() - prefix_size], frame->size());
     outgoing_.insert(outgoing_.end(), frame->begin(), frame->end());
   }
-  if (!waits_for_room_) flush();
+  if (!waits_for_room_ && !is_held_) flush();
 }
 
 void StreamUplink::flush() {
   const ssize_t sent = ::send(peer_.get(), outgoing_.data(), outgoing_.size(), MSG_NOSIGNAL);
   if (sent < 0 && errno != EAGAIN) return hang_up();
   if (sent > 0) outgoing_.erase(outgoing_.begin(), outgoing_.begin() + sent);
-  if (std::exchange(waits_for_room_, !outgoing_.empty()) == !outgoing_.empty()) return;
-  watch(peer_.get(), waits_for_room_ ? EPOLLIN | EPOLLOUT : EPOLLIN);
+  if (std::exchange(waits_for_room_, !outgoing_.empty()) != !outgoing_.empty()) watch();
 }
 
 std::vector<Frame> StreamUplink::receive(const Readable& readable) {
+  if (is_held_) return {};
   if (!peer_) {
     if (auto accepted = listener_.accept(SOCK_NONBLOCK)) {
       peer_ = std::move(*accepted);
-      watch(peer_.get(), EPOLLIN);
+      watch();
     }
     return {};
   }

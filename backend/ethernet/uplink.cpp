@@ -25,10 +25,19 @@ class VmmUplink final : public Uplink {
 
 class TapUplink final : public Uplink {
  public:
-  TapUplink(UniqueFd tap, Log log) : tap_(std::move(tap)), log_(std::move(log)) {}
+  TapUplink(UniqueFd tap, Log log, bool is_held)
+      : tap_(std::move(tap)), log_(std::move(log)), is_held_(is_held) {}
 
-  void start(ActorContext& port) override { watch_ = port.watch(tap_.get(), EPOLLIN); }
+  void start(ActorContext& port) override {
+    port_ = &port;
+    set_held(is_held_);
+  }
   void stop() override { watch_.reset(); }
+  void set_held(bool is_held) override {
+    is_held_ = is_held;
+    watch_.reset();
+    if (!is_held_ && port_ != nullptr) watch_ = port_->watch(tap_.get(), EPOLLIN);
+  }
 
   void send(std::span<const Frame> frames) override {
     for (const Frame& frame : frames) {
@@ -40,7 +49,7 @@ class TapUplink final : public Uplink {
     constexpr std::size_t most_frames = 64;
     std::array<std::byte, max_frame_size + 1> bytes;  // one more, so that a longer one shows
     std::vector<Frame> frames;
-    while (frames.size() < most_frames) {
+    while (!is_held_ && frames.size() < most_frames) {
       const ssize_t size = ::read(tap_.get(), bytes.data(), bytes.size());
       if (size < 0 && errno != EAGAIN) {
         log_.error("{}", system_failure("ethernet-tap is lost").value().message);
@@ -55,10 +64,14 @@ class TapUplink final : public Uplink {
  private:
   UniqueFd tap_;
   Log log_;
+  bool is_held_;
+  ActorContext* port_ = nullptr;
   Watch watch_;
 };
 
-Result<std::shared_ptr<Uplink>> open_tap(const std::string& name, const Log& log) {
+Result<std::shared_ptr<Uplink>> open_tap(const std::string& name, const Log& log, Parcel& parcel) {
+  if (UniqueFd tap = parcel.take("tap"))
+    return std::make_shared<TapUplink>(std::move(tap), log, true);
   // The kernel would make a tap that is missing, and that would lead nowhere.
   if (::if_nametoindex(name.c_str()) == 0) return system_failure("ethernet-tap " + name);
   UniqueFd tap(::open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC));
@@ -68,19 +81,27 @@ Result<std::shared_ptr<Uplink>> open_tap(const std::string& name, const Log& log
   if (!tap || ::ioctl(tap.get(), TUNSETIFF, &request) != 0) {
     return system_failure(fmt::format("ethernet-tap {} must be a free tap of this user", name));
   }
-  return std::make_shared<TapUplink>(std::move(tap), log);
+  parcel.lend("tap", tap.get());
+  return std::make_shared<TapUplink>(std::move(tap), log, false);
+}
+
+Result<std::shared_ptr<Uplink>> open_stream(const std::string& path, const Log& log,
+                                            Parcel& parcel) {
+  if (parcel.fd("listener") >= 0) {
+    return std::make_shared<StreamUplink>(UnixListener::unpack(parcel), log, true);
+  }
+  auto listener = UnixListener::create(path);
+  VERBENA_TRY(listener);
+  listener->pack(parcel);
+  return std::make_shared<StreamUplink>(std::move(*listener), log, false);
 }
 
 }  // namespace
 
 Result<std::shared_ptr<Uplink>> open_uplink(const BackendSettings& settings, FrameCallback to_vmm,
-                                            const Log& log) {
-  if (!settings.ethernet_tap.empty()) return open_tap(settings.ethernet_tap, log);
-  if (!settings.ethernet_socket.empty()) {
-    auto listener = UnixListener::create(settings.ethernet_socket);
-    VERBENA_TRY(listener);
-    return std::make_shared<StreamUplink>(std::move(*listener), log);
-  }
+                                            const Log& log, Parcel& parcel) {
+  if (!settings.ethernet_tap.empty()) return open_tap(settings.ethernet_tap, log, parcel);
+  if (!settings.ethernet_socket.empty()) return open_stream(settings.ethernet_socket, log, parcel);
   return to_vmm ? std::make_shared<VmmUplink>(std::move(to_vmm)) : nullptr;
 }
 

@@ -14,8 +14,9 @@ namespace {
 
 class RoceBackend final : public Backend {
  public:
-  RoceBackend(Attachment attachment, const BackendSettings& settings, const Log& log)
-      : attachment_(std::make_shared<const Attachment>(std::move(attachment))),
+  RoceBackend(std::shared_ptr<const Attachment> attachment, const BackendSettings& settings,
+              const Log& log)
+      : attachment_(std::move(attachment)),
         inbox_(attachment_->socket.get(), traffic_),
         outbox_(attachment_->socket.get(), settings.segmentation_offload, traffic_, log) {
     if (attachment_->mac) outbox_.send_from(*attachment_->mac);
@@ -32,7 +33,7 @@ class RoceBackend final : public Backend {
     self_ = &self;
     view_ = std::move(view);
     outbox_.start(self, view_);
-    set_paused(false);
+    set_paused(attachment_->is_inherited);
   }
 
   void set_paused(bool paused) override {
@@ -122,18 +123,20 @@ class RoceBackend final : public Backend {
 }  // namespace
 }  // namespace roce
 
-Result<std::unique_ptr<Backend>> open_roce_backend(const BackendSettings& settings,
-                                                   const Log& log) {
+Result<std::unique_ptr<Backend>> open_roce_backend(const BackendSettings& settings, const Log& log,
+                                                   Holdings& holdings) {
   if (settings.netdev.empty()) {
     return failure("the roce backend needs `netdev`: the guest's tap, its bridge or a veth");
   }
-  auto attachment = roce::Attachment::open(settings);
+  auto attachment = roce::Attachment::open(settings, holdings.parcel.part("roce"));
   if (!attachment) {
     Error error = attachment.error();
     error.message = fmt::format("netdev {}: {}", settings.netdev, error.message);
     return tl::unexpected(std::move(error));
   }
-  return std::make_unique<roce::RoceBackend>(std::move(*attachment), settings, log);
+  const auto shared = std::make_shared<const roce::Attachment>(std::move(*attachment));
+  holdings.owners.push_back(shared);
+  return std::make_unique<roce::RoceBackend>(shared, settings, log);
 }
 
 }  // namespace verbena

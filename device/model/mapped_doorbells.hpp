@@ -4,14 +4,15 @@
 #include <optional>
 
 #include "base/mapping.hpp"
-#include "base/unique_fd.hpp"
+#include "base/parcel.hpp"
 #include "messages/types/ids.hpp"
 
 namespace verbena {
 
 /// A file with the contents of the BAR that has the doorbells.
 struct DoorbellFile {
-  static Result<DoorbellFile> create(std::size_t size);
+  /// `parcel` is as in `Holdings`: a VMM keeps the predecessor's file mapped.
+  static Result<DoorbellFile> open(std::size_t size, Parcel& parcel);
 
   UniqueFd fd;
   Mapping pages;

@@ -40,10 +40,10 @@ class SocketBus : public driver::ApiBus {
 /// A guest on a daemon's device, with a QP and a region.
 struct AttachedGuest {
   AttachedGuest(const std::string& socket, const std::string& address,
-                const verbena_device_config& config = {})
+                const verbena_device_config& config = {}, const driver::GuestOptions& options = {})
       : device(must(attach(runtime.get(), socket, config))),
         machine(must(driver::Machine::boot(std::make_unique<SocketBus>(device.get()),
-                                           {.addresses = {address}}))) {}
+                                           {.addresses = {address}, .guest = options}))) {}
 
   driver::Runtime runtime = must(driver::create_runtime());
   driver::Device device;

@@ -8,6 +8,7 @@
 
 #include "tests/daemon/daemon_process.hpp"
 #include "tests/daemon/raw_vmm.hpp"
+#include "tests/daemon/upgraded_daemon.hpp"
 
 namespace verbena::test {
 namespace {
@@ -88,6 +89,18 @@ TEST_CASE("a descriptor that blocks when it is closed holds up only the VMM that
   CHECK(other.has_device());
   daemon.signal(SIGTERM);
   CHECK(daemon.exit_status() == 0);
+}
+
+TEST_CASE("a descriptor that blocks when it is closed does not hold up a take-over") {
+  UpgradedDaemon served("device = [{socket = 'a'}]");
+  LingeringSockets sockets;
+  const RawVmm vmm(served.folder / "a");
+  served.daemon->pause();
+  vmm.send(RawVmm::message(device_reset, {}), {sockets.make().get()});
+  served.daemon->signal(SIGCONT);
+  vmm.reply(device_reset);
+  served.take_over();
+  CHECK(vmm.has_device());
 }
 
 /// The least of a FUSE file system: its root is a file that can be opened.

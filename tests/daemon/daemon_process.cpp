@@ -72,7 +72,8 @@ std::string Verbena::program() {
   return std::filesystem::read_symlink("/proc/self/exe").replace_filename("verbena");
 }
 
-Verbena::Verbena(const Scratch& folder, std::vector<std::string> arguments) {
+Verbena::Verbena(const Scratch& folder, std::vector<std::string> arguments,
+                 const std::function<void()>& before_exec) {
   arguments.insert(arguments.begin(), program());
   std::vector<char*> words(arguments.size() + 1);
   std::transform(arguments.begin(), arguments.end(), words.begin(),
@@ -86,6 +87,7 @@ Verbena::Verbena(const Scratch& folder, std::vector<std::string> arguments) {
     ::setenv("XDG_RUNTIME_DIR", place.c_str(), 1);  // for its control socket
     ::dup2(out.get(), STDOUT_FILENO);
     ::dup2(errors.get(), STDERR_FILENO);
+    if (before_exec) before_exec();
     if (::chdir(place.c_str()) == 0) ::execv(words[0], words.data());
     ::_exit(127);
   }

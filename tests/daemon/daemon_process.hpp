@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -49,7 +50,9 @@ std::size_t memory_file_mappings(pid_t pid);
 /// The real program, running in a scratch folder.
 class Verbena {
  public:
-  Verbena(const Scratch& folder, std::vector<std::string> arguments);
+  /// `before_exec` runs in the child.
+  Verbena(const Scratch& folder, std::vector<std::string> arguments,
+          const std::function<void()>& before_exec = {});
   Verbena(const Verbena&) = delete;
   Verbena& operator=(const Verbena&) = delete;
   /// Stops it, and checks that it ends cleanly, which a sanitizer's report would prevent.

@@ -61,9 +61,13 @@ Result<Mtu> largest_mtu_on(const Interface& interface) {
   return failure("its MTU of {} is too small", interface.mtu);
 }
 
-}  // namespace
+Result<> duplicate(int fd, UniqueFd& copy) {
+  copy = UniqueFd(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  if (!copy) return system_failure("cannot duplicate a socket");
+  return {};
+}
 
-Result<Attachment> Attachment::open(const BackendSettings& settings) {
+Result<Attachment> attach_anew(const BackendSettings& settings) {
   const auto interface = Interface::find(settings.netdev);
   VERBENA_TRY(interface);
   const auto mtu = largest_mtu_on(*interface);
@@ -75,8 +79,7 @@ Result<Attachment> Attachment::open(const BackendSettings& settings) {
   Attachment made{.largest_mtu = *mtu, .mac = settings.mac};
   made.socket = UniqueFd(::socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!made.socket) return system_failure("cannot open a packet socket, which needs CAP_NET_RAW");
-  made.socket_again = UniqueFd(::fcntl(made.socket.get(), F_DUPFD_CLOEXEC, 0));
-  if (!made.socket_again) return system_failure("cannot duplicate a packet socket");
+  VERBENA_TRY(duplicate(made.socket.get(), made.socket_again));
   VERBENA_TRY(size_buffers(made.socket, static_cast<int>(settings.socket_buffer)));
 
   if (interface->kind == Interface::Kind::tap) {
@@ -88,9 +91,38 @@ Result<Attachment> Attachment::open(const BackendSettings& settings) {
     made.mac = settings.mac.value_or(interface->mac);
     auto rule = add_drop_rule(*interface, *made.mac);
     VERBENA_TRY(rule);
-    made.drop_rule = std::move(*rule);
+    VERBENA_TRY(duplicate(rule->fd(), made.drop_rule));
     VERBENA_TRY(bind_socket(made.socket, *interface, made.mac));
   }
+  return made;
+}
+
+Result<Attachment> inherit_attachment(Parcel& parcel) {
+  Attachment made{.largest_mtu = static_cast<Mtu>(parcel.number("largest-mtu")),
+                  .drop_rule = parcel.take("drop-rule"),
+                  .socket = parcel.take("socket"),
+                  .is_inherited = true};
+  if (const auto mac = parcel.bytes("mac"); mac.size() == sizeof(MacAddress)) {
+    std::memcpy(made.mac.emplace().data(), mac.data(), mac.size());
+  }
+  VERBENA_TRY(duplicate(made.socket.get(), made.socket_again));
+  auto detour = TapDetour::unpack(parcel);
+  VERBENA_TRY(detour);
+  made.detour = std::move(*detour);
+  return made;
+}
+
+}  // namespace
+
+Result<Attachment> Attachment::open(const BackendSettings& settings, Parcel& parcel) {
+  if (parcel.fd("socket") >= 0) return inherit_attachment(parcel);
+  auto made = attach_anew(settings);
+  VERBENA_TRY(made);
+  parcel.put("largest-mtu", raw(made->largest_mtu));
+  if (made->mac) parcel.put_bytes("mac", std::as_bytes(std::span(*made->mac)));
+  parcel.lend("drop-rule", made->drop_rule.get());
+  parcel.lend("socket", made->socket.get());
+  if (made->detour) made->detour->pack(parcel);
   return made;
 }
 

@@ -58,6 +58,21 @@ Result<std::unique_ptr<TapDetour>> TapDetour::open(const Interface& tap) {
   return detour;
 }
 
+void TapDetour::pack(Parcel& parcel) const {
+  parcel.put("tap-index", tap_.index);
+  parcel.lend("side-owner", side_owner_.get());
+}
+
+Result<std::unique_ptr<TapDetour>> TapDetour::unpack(Parcel& parcel) {
+  if (parcel.fd("side-owner") < 0) return nullptr;
+  auto netlink = Netlink::open(NETLINK_ROUTE);
+  VERBENA_TRY(netlink);
+  const Interface tap{.index = static_cast<int>(parcel.number("tap-index"))};
+  auto detour = std::make_unique<TapDetour>(tap, std::move(*netlink));
+  detour->side_owner_ = parcel.take("side-owner");
+  return detour;
+}
+
 Result<> TapDetour::make_side() {
   // No frame passes through this descriptor, and a sandbox may forbid opening files to write.
   UniqueFd owner(::open("/dev/net/tun", O_RDONLY | O_CLOEXEC));

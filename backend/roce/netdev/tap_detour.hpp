@@ -4,7 +4,7 @@
 
 #include "backend/netlink.hpp"
 #include "backend/roce/netdev/interface.hpp"
-#include "base/unique_fd.hpp"
+#include "base/parcel.hpp"
 
 namespace verbena::roce {
 
@@ -14,6 +14,8 @@ namespace verbena::roce {
 class TapDetour {
  public:
   static Result<std::unique_ptr<TapDetour>> open(const Interface& tap);
+  /// Null if `pack` wrote nothing there. It does not know its side.
+  static Result<std::unique_ptr<TapDetour>> unpack(Parcel& parcel);
 
   TapDetour(Interface tap, Netlink netlink) : tap_(std::move(tap)), netlink_(std::move(netlink)) {}
   TapDetour(const TapDetour&) = delete;
@@ -21,6 +23,7 @@ class TapDetour {
   ~TapDetour();
 
   const Interface& side() const { return side_; }
+  void pack(Parcel& parcel) const;
 
  private:
   Result<> make_side();
