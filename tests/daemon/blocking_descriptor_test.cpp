@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <linux/fuse.h>
 #include <netinet/in.h>
+#include <sys/eventfd.h>
 #include <sys/mount.h>
 #include <sys/wait.h>
 
@@ -103,8 +104,9 @@ TEST_CASE("a descriptor that blocks when it is closed does not hold up a take-ov
   CHECK(vmm.has_device());
 }
 
-/// The least of a FUSE file system: its root is a file that can be opened.
-[[noreturn]] void serve_one_file(int channel) {
+/// The least of a FUSE file system: its root is a file that can be opened. Given the eventfd
+/// `stalled`, it signals that in place of answering statfs.
+[[noreturn]] void serve_one_file(int channel, int stalled) {
   std::vector<char> request(FUSE_MIN_READ_BUFFER);
   const auto answer = [&](const auto& body, int error = 0) {
     fuse_in_header asked{};
@@ -117,32 +119,47 @@ TEST_CASE("a descriptor that blocks when it is closed does not hold up a take-ov
     switch (reinterpret_cast<const fuse_in_header*>(request.data())->opcode) {
       case FUSE_INIT: answer(fuse_init_out{FUSE_KERNEL_VERSION, FUSE_KERNEL_MINOR_VERSION}); break;
       case FUSE_OPEN: answer(fuse_open_out{}); break;
-      case FUSE_STATFS: answer(fuse_statfs_out{}); break;
+      case FUSE_STATFS:
+        if (stalled < 0) answer(fuse_statfs_out{});
+        if (stalled >= 0) ::eventfd_write(stalled, 1);
+        break;
       default: answer(0, ENOSYS);
     }
   }
   ::_exit(0);
 }
 
-TEST_CASE_METHOD(TwoPorts, "a memory file that a program serves through FUSE is refused",
-                 "[.root]") {
-  const UniqueFd channel(::open("/dev/fuse", O_RDWR | O_CLOEXEC));
+TEST_CASE("a memory file on FUSE is refused, and holds up no take-over", "[.root]") {
+  UpgradedDaemon served("device = [{socket = 'a'}]");
+  const Scratch& folder = served.folder;
+  const UniqueFd stalled(GENERATE(false, true) ? ::eventfd(0, EFD_CLOEXEC) : -1);
+  UniqueFd channel(::open("/dev/fuse", O_RDWR | O_CLOEXEC));
   REQUIRE(channel);
   const std::string path = folder / "ram";
   folder.write("ram", "");
   const auto options = fmt::format("fd={},rootmode=100600,user_id=0,group_id=0", channel.get());
   REQUIRE(::mount("test", path.c_str(), "fuse", 0, options.c_str()) == 0);
+  std::unique_ptr<Verbena> next;
   const pid_t server = ::fork();
-  if (server == 0) serve_one_file(channel.get());
+  if (server == 0) serve_one_file(channel.get(), stalled.get());
   {
     const UniqueFd file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
     CHECK(::umount2(path.c_str(), MNT_DETACH) == 0);
     const RawVmm vmm(folder / "a");
     vmm.send(RawVmm::message(dma_map, {32, 3, 0, 0, 0, 0, 4096, 0}), {file.get()});
+    if (eventfd_t count = 0; stalled && ::eventfd_read(stalled.get(), &count) == 0) {
+      next = served.start_successor();
+      next->next_event("took-over");
+      served.daemon->log.next_with("a: dropped the VMM: a descriptor that it sent does not answer");
+    } else {
+      served.daemon->log.next_with("a: dropped the VMM: it sent a file on FUSE");
+    }
     CHECK(vmm.is_dropped());
-    daemon.log.next_with("a: dropped the VMM: it sent a file on FUSE");
   }
+  ::kill(server, SIGKILL);
   ::waitpid(server, nullptr, 0);
+  channel = {};  // which fails the call that the old daemon is stuck in, so that it can end
+  if (next) CHECK(served.daemon->exit_status() == 0);
 }
 
 }  // namespace

@@ -1,8 +1,11 @@
+#include <linux/securebits.h>
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 
 #include <csignal>
 
+#include "adapter/control/order.hpp"
 #include "daemon/succession.hpp"
 #include "tests/daemon/raw_vmm.hpp"
 #include "tests/daemon/upgraded_daemon.hpp"
@@ -167,6 +170,32 @@ TEST_CASE("a daemon of another release is left alone") {
   }
   CHECK(next.exit_status() == 1);
   CHECK(!std::filesystem::exists(folder / "a"));
+}
+
+TEST_CASE("not even root may take over another user's daemon", "[.root]") {
+  constexpr uid_t nobody = 65'534;
+  const Scratch folder;
+  std::filesystem::permissions(folder / ".", std::filesystem::perms::all);
+  const std::vector<std::string> words{"serve", "--socket", "a", "--control-socket", "c"};
+  // It keeps root's way through the folders above the program.
+  Verbena daemon(folder, words, [] {
+    ::prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP);
+    if (::setuid(nobody) != 0) ::_exit(1);
+  });
+  daemon.next_event("ready");
+
+  const UniqueFd client = must(connect_unix(folder / "c"));
+  REQUIRE(::write(client.get(), control::take_over_line.data(), control::take_over_line.size()) >
+          0);
+  must(succession::expect(client.get(), "greeting"));
+  must(succession::send(client.get(), "request"));
+  const Result<Parcel> inventory = succession::expect(client.get(), "inventory");
+  REQUIRE(!inventory);
+  CHECK_THAT(inventory.error().message, Catch::Contains("only that user may take over"));
+
+  Verbena next(folder, {"serve", "--socket", "a", "--control-socket", "c", "--take-over"});
+  next.log.next_with("is another user's");
+  CHECK(next.exit_status() == 1);
 }
 
 TEST_CASE("the peer of an Ethernet socket stays connected, with half a frame on its way") {
