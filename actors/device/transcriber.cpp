@@ -32,7 +32,10 @@ SaveQueue Transcriber::page_for(QueueId queue, const Fence& fence) {
 
 void Transcriber::start() {
   persist_clock();
-  archive_(*device_.tables.counter_sets, device_.retired_traffic, device_.faults, device_.memory);
+  for (CounterSet& set : *device_.tables.counter_sets) {
+    archive_.flag(set != CounterSet{}) ? archive_(set) : set.fill(0);
+  }
+  archive_(device_.retired_traffic, device_.faults, device_.memory);
   queues_ = device_.queues.persist_handles(archive_);
   then(&Transcriber::persist_queues);
 }

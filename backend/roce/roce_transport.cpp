@@ -97,7 +97,7 @@ void RoceTransport::stop(Stop what, const Fence& /*fence*/) {
 void RoceTransport::suspend(const Fence& fence) {
   local_requester_.suspend(fence);
   local_responder_.suspend();
-  if (connection_) connection_->requester.suspend();
+  if (connection_) connection_->requester.suspend(qp_.self().now());
   arrived_.clear();
 }
 

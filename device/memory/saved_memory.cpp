@@ -86,7 +86,10 @@ void SavedMemory::persist(Archive& archive, RegionPtr& region, RegionNeeds needs
   }
   if (entry == nullptr) return;
   // The two rings of a QP share one. With more, a short file could make each unmap take long.
-  archive.require(++entry->owners <= 2, "a region has too many owners");
+  const bool is_ring = needs.whole_pieces != 0;
+  archive.require(++entry->owners == 1 || (entry->owners == 2 && is_ring && entry->is_ring),
+                  "a region has too many owners");
+  entry->is_ring = is_ring;
   if (!archive.require(entry->writable || needs.use == Use::read,
                        "memory that the device writes is now read-only")) {
     return;

@@ -36,6 +36,7 @@ class SavedMemory final : public MemoryNames {
     std::uint64_t edges = 0;  // all the places where its runs begin, by `|`
     std::uint8_t owners = 0;
     bool writable = true;
+    bool is_ring = false;
     bool is_lent = false;
   };
   /// Sorted by host address. None lies inside another.

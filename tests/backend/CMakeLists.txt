@@ -12,6 +12,9 @@ target_precompile_headers(verbena_roce_site REUSE_FROM verbena_test_precompiled)
 
 verbena_test(conformance_roce LINKS verbena_conformance verbena_roce_site verbena_roce_support)
 verbena_test_on_mlx5(conformance_roce_mlx5 test_conformance_roce)
+if(NOT VERBENA_SANITIZE)  # for the time that they take
+  verbena_test_with_restores(conformance_roce_with_restores test_conformance_roce)
+endif()
 
 verbena_test(roce
   SOURCES roce/bystander.cpp roce/host_test.cpp roce/route_test.cpp roce/stranger_test.cpp

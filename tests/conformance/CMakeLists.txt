@@ -1,5 +1,5 @@
 # The cases are shared. Each backend's program adds a site: see site.hpp.
-add_library(verbena_fixture STATIC fixture.cpp skips.cpp)
+add_library(verbena_fixture STATIC fixture.cpp restoring.cpp skips.cpp)
 target_link_libraries(verbena_fixture PUBLIC verbena_driver Catch2::Catch2)
 
 add_library(verbena_conformance OBJECT
@@ -27,3 +27,14 @@ verbena_test_on_mlx5(conformance_mlx5_with_polled_doorbells test_conformance
 add_test(NAME conformance_with_polled_doorbells COMMAND test_conformance "~[exact-arming]")
 set_tests_properties(conformance_with_polled_doorbells PROPERTIES
   ENVIRONMENT "VERBENA_TEST_WORKERS=2;VERBENA_TEST_DOORBELLS=poll" TIMEOUT 600)
+
+# With the devices saved and restored all the while: see restoring.hpp.
+function(verbena_test_with_restores name program)
+  add_test(NAME ${name} COMMAND ${program})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600
+    ENVIRONMENT "VERBENA_TEST_RESTORES=1;VERBENA_TEST_WORKERS=2")
+  add_test(NAME ${name}_mlx5 COMMAND ${program} "~[pvrdma]")
+  set_tests_properties(${name}_mlx5 PROPERTIES TIMEOUT 600
+    ENVIRONMENT "VERBENA_TEST_RESTORES=1;VERBENA_TEST_MODEL=mlx5;VERBENA_TEST_DOORBELLS=poll")
+endfunction()
+verbena_test_with_restores(conformance_with_restores test_conformance)

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "tests/conformance/restoring.hpp"
 #include "tests/conformance/site.hpp"
 
 namespace verbena::conformance {
@@ -18,7 +19,7 @@ class LocalSite : public Site {
     options.settings.insert(options.settings.begin(),
                             {"doorbells", variable("VERBENA_TEST_DOORBELLS", "trap")});
     options.addresses = {fmt::format("10.0.0.{}", index + 1), fmt::format("fd00::{}", index + 1)};
-    return driver::must(driver::Machine::boot(runtime_.get(), options));
+    return boot_here(runtime_.get(), options);
   }
 
  private:

@@ -1,6 +1,6 @@
 # Any build has the objects, for the linter. The program needs libFuzzer: see scripts/fuzz.
 add_library(verbena_fuzz_targets OBJECT EXCLUDE_FROM_ALL
-  commands.cpp main.cpp mlx5.cpp mux.cpp roce.cpp tenant.cpp vfio_user.cpp wqes.cpp
+  commands.cpp main.cpp mlx5.cpp mux.cpp roce.cpp state.cpp tenant.cpp vfio_user.cpp wqes.cpp
   ../backend/buffer_over.cpp ../backend/roce/frames.cpp)
 target_link_libraries(verbena_fuzz_targets
   PUBLIC verbena_simulator verbena_vfio_user verbena_mux verbena_mlx5_driver)

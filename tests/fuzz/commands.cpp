@@ -17,6 +17,7 @@ class BareGuest {
   BareGuest(const BareGuest&) = delete;
   BareGuest& operator=(const BareGuest&) = delete;
   ~BareGuest() {
+    bus_.pass_through_saved_state();
     bus_.reset();
     bus_.require_empty();
   }

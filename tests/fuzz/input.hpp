@@ -65,5 +65,6 @@ void fuzz_vfio_user(Input& input);
 void fuzz_mux(Input& input);
 void fuzz_roce(Input& input);
 void fuzz_mlx5(Input& input);
+void fuzz_state(Input& input);
 
 }  // namespace verbena::fuzz

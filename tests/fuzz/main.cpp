@@ -10,7 +10,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   static const auto target = [] {
     const std::map<std::string_view, void (*)(Input&)> targets{
         {"commands", fuzz_commands}, {"wqes", fuzz_wqes}, {"vfio-user", fuzz_vfio_user},
-        {"mux", fuzz_mux},           {"roce", fuzz_roce}, {"mlx5", fuzz_mlx5}};
+        {"mux", fuzz_mux},           {"roce", fuzz_roce}, {"mlx5", fuzz_mlx5},
+        {"state", fuzz_state}};
     const char* name = std::getenv("VERBENA_FUZZ");
     const auto found = targets.find(name != nullptr ? name : "");
     verbena::sim::require(found != targets.end(), "VERBENA_FUZZ names no target");

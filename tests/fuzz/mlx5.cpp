@@ -128,6 +128,11 @@ void fuzz_mlx5(Input& input) {
   } catch (const std::runtime_error& /*refused*/) {  // it has destroyed what its next step needs
   }
   guest.card.stats();
+  verbena_device_pause(guest.card.device());
+  const std::vector<std::byte> state = must(driver::save_state(guest.card.device()));
+  verbena_device_reset(guest.card.device());
+  must(driver::restore_state(guest.card.device(), state));
+  verbena_device_resume(guest.card.device());
   verbena_device_reset(guest.card.device());
   const verbena_stats left = guest.card.stats();
   sim::require(left.pds + left.mrs + left.gids + left.actors == 0, "a reset left objects");

@@ -1,43 +1,11 @@
 // Frames from a hostile wire, through the parser to real QPs with work under way.
 
-#include "backend/roce/roce_transport.hpp"
-#include "backend/roce/wire/frame_parser.hpp"
-
 #include "tests/backend/roce/frames.hpp"
+#include "tests/fuzz/socketless_backend.hpp"
 #include "tests/fuzz/tenant.hpp"
 
 namespace verbena::fuzz {
 namespace {
-
-/// The roce backend with no socket: what it sends is laid out, and then lost.
-class SocketlessBackend final : public Backend {
- public:
-  void start(ActorContext& self, DeviceView view) override {
-    view_ = std::move(view);
-    outbox_.start(self, view_);
-    outbox_.send_from({2});
-  }
-  std::unique_ptr<Transport> make_transport(QpPort& qp) override {
-    return std::make_unique<roce::RoceTransport>(qp, view_, outbox_);
-  }
-
-  void receive(roce_test::Frame frame, std::size_t segment_size) const {
-    const auto storage =
-        std::make_shared<std::pair<roce_test::Frame, std::vector<ReceivedPacket>>>();
-    storage->first = std::move(frame);
-    storage->first.shrink_to_fit();
-    roce::parse_frame(storage->first, segment_size, storage->second);
-    for (const ReceivedPacket& packet : storage->second) {
-      const auto qp = view_.qps->find(packet.destination);
-      if (qp != view_.qps->end()) qp->second.post(WirePackets{storage, {&packet, 1}});
-    }
-  }
-
- private:
-  Traffic traffic_;
-  DeviceView view_;
-  roce::Outbox outbox_{-1, true, traffic_, Log(LogLevel::off, {})};
-};
 
 // The transport's bytes are spoilt before the ICRC is made, or none would get past that.
 roce_test::Frame forge_frame(Input& input, const Tenant& tenant, const roce::Flow& flow) {

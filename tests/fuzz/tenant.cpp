@@ -70,6 +70,7 @@ Tenant::Tenant(sim::SimulatedRuntime& runtime, std::string_view address,
 }
 
 Tenant::~Tenant() {
+  bus.pass_through_saved_state();
   guest->remove();
   bus.require_empty();
   ASAN_UNPOISON_MEMORY_REGION(guest->ram().bytes().data(), guest->ram().bytes().size());

@@ -20,5 +20,6 @@ mutate(ticket "reply.ticket != ticket_" "(!@ && reply.ticket != ticket_)")
 mutate(lease "if (lease_) std::exchange" "if (lease_ && !@) std::exchange")
 mutate(flush "held()) flush(" "held() && !@) flush(")
 mutate(suspend "return transport_->suspend(" "return @ ? void() : transport_->suspend(")
+mutate(saved_psn "persist_psn(archive, psn_)" "if (!@) persist_psn(archive, psn_)")
 
 file(WRITE ${OUTPUT} "${code}")

@@ -146,6 +146,7 @@ void Scenario::act() {
   Connection& connection = dice_.among(connections_);
   End& end = dice_.among(connection.ends);
   if (dice_.one_in(mishap_one_in_)) return have_mishap(end);
+  if (dice_.one_in(64)) return take_snapshot(*end.node);
   if ((!end.open || end.send_failed) && dice_.one_in(2)) return connect(connection);
   switch (dice_.below(8)) {
     case 0:

@@ -42,6 +42,9 @@ class Scenario {
   void replace_area(End& end, Area::Kind kind = Area::Kind::ordinary);
   void invalidate_area(End& end);
   void toggle_bus_master(Node& node);
+  void take_snapshot(Node& node);
+  void stop_vm(Node& node);
+  void start_vm(Node& node);
   void damage(Node& node);
   void unmap_buffers(Node& node);
   void reboot(Node& node);

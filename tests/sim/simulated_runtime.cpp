@@ -39,18 +39,25 @@ SimulatedRuntime::~SimulatedRuntime() {
 
 SimulatedBus::SimulatedBus(SimulatedRuntime& runtime, DeviceSettings settings,
                            std::unique_ptr<Backend> backend)
-    : scheduler_(runtime.scheduler()) {
+    : runtime_(runtime), settings_(std::move(settings)) {
+  create_device(std::move(backend));
+  settings_.name = device_->name();
+}
+
+SimulatedBus::~SimulatedBus() { destroy_device(); }
+
+void SimulatedBus::create_device(std::unique_ptr<Backend> backend) {
   DeviceWiring wiring{.backend = std::move(backend)};
   wiring.interrupts.callback = [this](std::uint32_t vector, std::uint64_t, std::uint32_t) {
     raised_.at(vector) = true;
   };
-  device_ = driver::must(runtime.actors().create_device(std::move(settings), std::move(wiring)));
+  device_ = driver::must(runtime_.actors().create_device(settings_, std::move(wiring)));
   // A real worker has one inbox, in which the device's first message stands before any of the
   // VMM's.
   scheduler_.run_until([&] { return !scheduler_.carries(typeid(StartDevice)); }, vmm_patience);
 }
 
-SimulatedBus::~SimulatedBus() {
+void SimulatedBus::destroy_device() {
   scheduler_.run_until([&] { return !scheduler_.carries(typeid(DoorbellsRung)); }, vmm_patience);
   bool ended = false;
   caf::anon_send(adapter(), Destroy{Fence([&] { ended = true; })});
@@ -68,11 +75,44 @@ auto SimulatedBus::await(Request request) {
 }
 
 Result<> SimulatedBus::map(GuestAddress address, std::span<std::byte> host, bool writable) {
-  return await(MapMemory{address, host, writable});
+  const MapMemory range{address, host, writable};
+  return await(range).map([&] { mapped_.emplace(address, range); });
 }
 
 Result<> SimulatedBus::unmap(GuestAddress address, std::uint64_t size) {
-  return await(UnmapMemory{address, size});
+  return await(UnmapMemory{address, size}).map([&] {
+    std::erase_if(mapped_,
+                  [&](const auto& range) { return raw(range.first) - raw(address) < size; });
+  });
+}
+
+void SimulatedBus::set_paused(bool paused) { driver::must(await(SetPaused{paused})); }
+
+SavedBytes SimulatedBus::save() {
+  const auto state = std::make_shared<SavedBytes>();
+  const Result<> saved = await(SaveDevice{state});
+  require(saved.has_value(), "{}", saved ? "" : saved.error().message);
+  return std::move(*state);
+}
+
+Result<> SimulatedBus::restore(std::span<const std::byte> state) {
+  return await(RestoreDevice{state});
+}
+
+void SimulatedBus::replace_device() {
+  destroy_device();
+  create_device(nullptr);
+  for (const auto& [address, range] : mapped_) driver::must(await(range));
+  driver::must(enable());
+}
+
+void SimulatedBus::pass_through_saved_state() {
+  set_paused(true);
+  const SavedBytes state = save();
+  reset();
+  const Result<> restored = restore(state);
+  require(restored.has_value(), "{}", restored ? "" : restored.error().message);
+  set_paused(false);
 }
 
 Result<> SimulatedBus::enable() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/actor_runtime.hpp"
+#include "messages/saved_state.hpp"
 #include "tests/sim/scheduler.hpp"
 #include "tools/driver/bus.hpp"
 
@@ -50,6 +51,14 @@ class SimulatedBus final : public driver::Bus {
   /// The VMM's reset.
   void reset();
   DeviceReport report();
+
+  void set_paused(bool paused);
+  SavedBytes save();
+  Result<> restore(std::span<const std::byte> state);
+  /// Ends the device, and makes a new one with the same settings and memory.
+  void replace_device();
+  /// Requires that what the guest has made of the device can be saved and restored.
+  void pass_through_saved_state();
   /// Requires that the device holds nothing of its guest but GIDs, once all is quiet.
   void require_empty(std::uint64_t probe_bytes = 0);
 
@@ -62,8 +71,13 @@ class SimulatedBus final : public driver::Bus {
   template <class Request>
   auto await(Request request);
   PciSpace space_of_bar(std::uint32_t bar) const;
+  void create_device(std::unique_ptr<Backend> backend);
+  void destroy_device();
 
-  Scheduler& scheduler_;
+  SimulatedRuntime& runtime_;
+  Scheduler& scheduler_ = runtime_.scheduler();
+  DeviceSettings settings_;
+  std::map<GuestAddress, MapMemory> mapped_;
   std::array<bool, abi::vector_count> raised_{};
   std::unique_ptr<DeviceHandle> device_;
   driver::DoorbellPages doorbell_pages_;

@@ -1,4 +1,5 @@
 #include "tools/driver/api_handles.hpp"
+#include <cstdlib>
 
 namespace verbena::driver {
 namespace {
@@ -34,6 +35,19 @@ Result<Device> create_device(verbena_runtime* runtime, const Settings& settings,
   verbena_device* device = nullptr;
   VERBENA_TRY(outcome(verbena_device_create(runtime, &config, &device)));
   return Device(device);
+}
+
+Result<std::vector<std::byte>> save_state(verbena_device* device) {
+  void* state = nullptr;
+  std::size_t size = 0;
+  VERBENA_TRY(outcome(verbena_device_save(device, &state, &size)));
+  const std::unique_ptr<std::byte, decltype(&std::free)> owned(static_cast<std::byte*>(state),
+                                                               std::free);
+  return std::vector(owned.get(), owned.get() + size);
+}
+
+Result<> restore_state(verbena_device* device, std::span<const std::byte> state) {
+  return outcome(verbena_device_restore(device, state.data(), state.size()));
 }
 
 }  // namespace verbena::driver

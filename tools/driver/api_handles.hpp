@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <span>
 #include "adapter/include/verbena.h"
 #include "base/result.hpp"
 
@@ -39,5 +40,9 @@ using Device = std::unique_ptr<verbena_device, DeviceDeleter>;
 Result<Runtime> create_runtime(const Settings& settings = {}, verbena_runtime_config config = {});
 Result<Device> create_device(verbena_runtime* runtime, const Settings& settings = {},
                              verbena_device_config config = {});
+
+/// Of a device that is paused.
+Result<std::vector<std::byte>> save_state(verbena_device* device);
+Result<> restore_state(verbena_device* device, std::span<const std::byte> state);
 
 }  // namespace verbena::driver

@@ -45,11 +45,16 @@ Result<> ApiBus::enable() {
   }
   for (std::uint32_t vector = 0; vector < interrupts_.size(); ++vector) {
     UniqueFd& event = interrupts_[vector];
-    event = UniqueFd(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    if (!event) event = UniqueFd(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (!event) return system_failure("eventfd");
     VERBENA_TRY(outcome(verbena_interrupt_set_eventfd(device_, vector, event.get())));
   }
   return {};
+}
+
+Result<> ApiBus::move_to(verbena_device* device) {
+  device_ = device;
+  return enable();
 }
 
 Result<> ApiBus::set_command(std::uint16_t bits) {

@@ -66,6 +66,9 @@ class ApiBus : public Bus {
   std::uint32_t read(std::uint32_t bar, std::uint64_t offset) override;
   bool take_interrupt(abi::Vector vector) override;
 
+  /// The guest goes on with another device, whose memory the caller has mapped.
+  Result<> move_to(verbena_device* device);
+
  private:
   verbena_device* device_;
   std::array<UniqueFd, abi::vector_count> interrupts_;

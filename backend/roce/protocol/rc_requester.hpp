@@ -24,8 +24,8 @@ class RcRequester {
   void on_reply(const ReceivedPacket& packet, TimePoint now);
   void wake(TimePoint now);
   /// Answers are not heard for a while, which is no fault of the peer's.
-  void suspend() {
-    timer_.stop();
+  void suspend(TimePoint now) {
+    timer_.suspend(now);
     timed_.reset();
   }
   /// After a load it sends again all that has no answer.

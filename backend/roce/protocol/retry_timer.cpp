@@ -23,11 +23,17 @@ std::optional<TimePoint> RetryTimer::deadline() const {
 void RetryTimer::start(TimePoint now) {
   running_ = true;
   probe_at_ = next_probe(now);
-  timeout_at_ = next_timeout(now);
+  timeout_at_ = time_left_ ? now + *time_left_ : next_timeout(now);
+  time_left_.reset();
+}
+
+void RetryTimer::suspend(TimePoint now) {
+  if (running_ && timeout_at_ != TimePoint::max()) time_left_ = timeout_at_ - now;
+  running_ = false;
 }
 
 void RetryTimer::progress() {
-  running_ = false;
+  stop();
   // Not back to zero: on a slow path every packet would be probed, and none ever measured.
   if (doublings_ > 0) --doublings_;
 }

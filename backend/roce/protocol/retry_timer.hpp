@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/time.hpp"
+#include "messages/types/archive.hpp"
 #include "messages/types/qp_attributes.hpp"
 
 namespace verbena::roce {
@@ -20,7 +21,13 @@ class RetryTimer {
   std::optional<TimePoint> deadline() const;
 
   void start(TimePoint now);
-  void stop() { running_ = false; }
+  void stop() {
+    running_ = false;
+    time_left_.reset();
+  }
+  /// The next `start` takes the timeout up where it was.
+  void suspend(TimePoint now);
+  void persist(Archive& archive);
   /// The peer took something new. Stops the timer.
   void progress();
   /// A packet that was sent only once took this long to be answered.
@@ -35,6 +42,7 @@ class RetryTimer {
   const QpAttributes& attributes_;
   TimePoint probe_at_;
   TimePoint timeout_at_;
+  std::optional<Duration> time_left_;                   // while it is suspended
   Duration round_trip_ = std::chrono::milliseconds{4};  // smoothed
   std::uint8_t doublings_ = 0;
   bool running_ = false;

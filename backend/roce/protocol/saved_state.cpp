@@ -8,6 +8,13 @@
 
 namespace verbena::roce {
 
+void RetryTimer::persist(Archive& archive) {
+  if (!archive.flag(time_left_.has_value())) return;
+  TimePoint due(time_left_.value_or(Duration{}));
+  archive.deadline(due, TimePoint{});
+  time_left_ = due.time_since_epoch();
+}
+
 void RcRequester::persist(Archive& archive) {
   std::uint32_t oldest = oldest_ & mask_24_bits;
   Sequence answered = answered_ - oldest_;
@@ -16,7 +23,7 @@ void RcRequester::persist(Archive& archive) {
   archive.at_most(answered, qp_.sends().empty() ? 0 : packets_of(qp_.sends().front()) - 1,
                   "the count of answered packets");
   archive.at_most(unanswered, mask_24_bits / 2, "the count of packets under way");
-  archive(retries_, stall_);
+  archive(retries_, stall_, timer_);
   if (archive.flag(resume_at_.has_value())) {
     archive.deadline(resume_at_ ? *resume_at_ : resume_at_.emplace(), qp_.self().now());
     archive.require(!qp_.sends().empty(), "it waits to retry nothing");

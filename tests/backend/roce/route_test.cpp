@@ -1,7 +1,7 @@
 // Whether a connection takes the wire or the one-copy path, when its peer's address comes or goes.
 
 #include "tests/backend/roce/network.hpp"
-#include "tests/conformance/fixture.hpp"
+#include "tests/conformance/moving.hpp"
 
 namespace verbena::roce_test {
 namespace {
@@ -14,6 +14,8 @@ class OneProcess : public Site {
   std::unique_ptr<Machine> boot(unsigned index, MachineOptions options) override {
     return must(Machine::boot(runtime_.get(), on_wire(index, std::move(options))));
   }
+
+  verbena_runtime* runtime() const { return runtime_.get(); }
 
  private:
   Runtime runtime_ = must(create_runtime({{"log-level", "error"}, {"workers", "2"}}));
@@ -86,6 +88,26 @@ TEST_CASE("a connection works both ways if its peer's address leaves this proces
   if (GENERATE(true, false)) greet(*late, early, 1);
   greet(early, *late, 2);
   greet(*late, early, 3);
+}
+
+TEST_CASE("a connection goes on by the wire when one of its guests is restored on another host") {
+  const auto wire = make_site();
+  OneProcess here, there;
+  const Side stays(here, 0), leaves(here, 1);
+  must(connect(*stays.qp, *leaves.qp));
+  greet(stays, leaves, 1);
+  greet(leaves, stays, 2);
+  post_greeting(stays, 3);
+
+  const Bytes state = take_away(leaves);
+  Device device = device_over(leaves.guest().ram(), there.runtime(), on_wire(1, {}).settings);
+  must(restore_state(device.get(), state));
+  plug_in(leaves, std::move(device));
+  resume(leaves);
+
+  leaves.receive(0, {leaves.sge(4096, 4096)});
+  expect_greeting(stays, leaves, 3);
+  greet(leaves, stays, 4);
 }
 
 TEST_CASE("a connection that has heard its peer stays on the wire when that address is claimed") {

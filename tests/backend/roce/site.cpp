@@ -3,6 +3,7 @@
 #include "tests/conformance/site.hpp"
 
 #include "tests/backend/roce/network.hpp"
+#include "tests/conformance/restoring.hpp"
 
 namespace verbena::conformance {
 namespace {
@@ -17,7 +18,7 @@ class RoceSite : public Site {
   std::unique_ptr<driver::Machine> boot(unsigned index, driver::MachineOptions options) override {
     options = roce_test::on_wire(index, std::move(options));
     if (index == 1) return roce_test::boot_in_second_process(options);
-    return driver::must(driver::Machine::boot(runtime_.get(), options));
+    return boot_here(runtime_.get(), options);
   }
 
  private:

@@ -109,6 +109,15 @@ TEST_CASE("an mlx5 that will not turn those copies off gets no QP") {
   CHECK(nic.qps.size() == 1);
 }
 
+TEST_CASE("a device on a host NIC cannot be paused, and says why") {
+  const MockNic nic(MockNic::Make::mlx5);
+  MockSite site;
+  const Side side(site, 0);
+  CHECK(verbena_device_pause(side.machine->device.get()) == VERBENA_INVALID_ARGUMENT);
+  CHECK_THAT(verbena_last_error(), Catch::Contains("the host's NIC holds"));
+  CHECK(side.process.create_qp());
+}
+
 TEST_CASE("a provider that always makes those copies is refused by name") {
   const MockNic nic(MockNic::Make::hns);
   CHECK_THROWS_WITH(make_site()->boot(0, {}),
