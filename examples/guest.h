@@ -12,8 +12,10 @@ struct guest {
   int interrupts[VERBENA_VECTOR_COUNT];
   uint8_t host_number; /* its address is 10.0.0.N */
 
-  uint32_t free_address, command_slot, response_slot, buffer, lkey;
-  uint32_t cq, cq_pages, qp, qp_number, qp_pages;
+  struct {
+    uint32_t free_address, command_slot, response_slot, buffer, lkey;
+    uint32_t cq, cq_pages, qp, qp_number, qp_pages;
+  } driver;
 };
 
 /* Supplied by the VMM. */

@@ -2,10 +2,13 @@
  *
  *   two_devices                      the devices run in this process
  *   two_devices A.SOCK B.SOCK        they are those of a running `verbena serve`
+ *   two_devices --save FILE          the guests are saved while the message is under way
+ *   two_devices --restore FILE       they go on from there
  */
 #define _GNU_SOURCE
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -72,30 +75,79 @@ static void unplug(struct guest* guest) {
   for (int vector = 0; vector < VERBENA_VECTOR_COUNT; ++vector) close(guest->interrupts[vector]);
 }
 
+/* A snapshot has, for each guest: what stands for its vCPU, its RAM, and its device's state. */
+
+static void save(const struct guest* guest, FILE* file) {
+  void* state = NULL;
+  size_t size = 0;
+  check(verbena_device_save(guest->device, &state, &size));
+  if (!fwrite(&guest->driver, sizeof guest->driver, 1, file) ||
+      !fwrite(guest->ram, ram_size, 1, file) || !fwrite(&size, sizeof size, 1, file) ||
+      !fwrite(state, size, 1, file) || fflush(file) != 0) {
+    die("cannot write the snapshot");
+  }
+  free(state);
+}
+
+static void restore(struct guest* guest, FILE* file) {
+  void* state = NULL;
+  size_t size = 0;
+  if (!fread(&guest->driver, sizeof guest->driver, 1, file) ||
+      !fread(guest->ram, ram_size, 1, file) || !fread(&size, sizeof size, 1, file) ||
+      (state = malloc(size)) == NULL || !fread(state, size, 1, file)) {
+    die("cannot read the snapshot");
+  }
+  check(verbena_device_restore(guest->device, state, size));
+  free(state);
+}
+
 int main(int argc, char** argv) {
-  if (argc != 1 && argc != 3) die("usage: two_devices [A.SOCK B.SOCK]");
+  if (argc != 1 && argc != 3)
+    die("usage: two_devices [A.SOCK B.SOCK | --save FILE | --restore FILE]");
+  const int saves = argc == 3 && strcmp(argv[1], "--save") == 0;
+  const int restores = argc == 3 && strcmp(argv[1], "--restore") == 0;
+  const int attaches = argc == 3 && !saves && !restores;
+  FILE* snapshot = saves || restores ? fopen(argv[2], saves ? "wb" : "rb") : NULL;
+  if ((saves || restores) && snapshot == NULL) die("cannot open the snapshot");
+
   const verbena_runtime_config config = {.size = sizeof config, .log = log_line};
   verbena_runtime* runtime = NULL;
   check(verbena_runtime_create(&config, &runtime));
 
   struct guest a = {.host_number = 1};
   struct guest b = {.host_number = 2};
-  plug_in(&a, runtime, "a", argc == 3 ? argv[1] : NULL);
-  plug_in(&b, runtime, "b", argc == 3 ? argv[2] : NULL);
+  plug_in(&a, runtime, "a", attaches ? argv[1] : NULL);
+  plug_in(&b, runtime, "b", attaches ? argv[2] : NULL);
 
-  guest_boot(&a);
-  guest_boot(&b);
-  guest_connect(&a, &b);
-  guest_connect(&b, &a);
-  guest_post_receive(&b);
-  guest_post_send(&a, "hello over RDMA");
-  printf("b received: %s\n", guest_wait(&b));
-  guest_wait(&a);
+  if (restores) {
+    restore(&a, snapshot);
+    restore(&b, snapshot);
+    check(verbena_device_resume(a.device));
+    check(verbena_device_resume(b.device));
+  } else {
+    guest_boot(&a);
+    guest_boot(&b);
+    guest_connect(&a, &b);
+    guest_connect(&b, &a);
+    guest_post_send(&a, "hello over RDMA");
+  }
 
-  verbena_stats stats = {.size = sizeof stats};
-  check(verbena_device_stats(a.device, &stats));
-  printf("a sent %llu bytes\n", (unsigned long long)stats.bytes_sent);
+  if (saves) {
+    check(verbena_device_pause(a.device));
+    check(verbena_device_pause(b.device));
+    save(&a, snapshot);
+    save(&b, snapshot);
+    puts("saved, while a's send waits for a receive");
+  } else {
+    guest_post_receive(&b);
+    printf("b received: %s\n", guest_wait(&b));
+    guest_wait(&a);
+    verbena_stats stats = {.size = sizeof stats};
+    check(verbena_device_stats(a.device, &stats));
+    printf("a sent %llu bytes\n", (unsigned long long)stats.bytes_sent);
+  }
 
+  if (snapshot != NULL) fclose(snapshot);
   unplug(&a);
   unplug(&b);
   check(verbena_runtime_destroy(runtime));

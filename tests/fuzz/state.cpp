@@ -106,6 +106,7 @@ void fuzz_state(Input& input) {
     }
   }
   bus.reset();
+  bus.set_paused(false);
   guest.machine->guest->forget_objects();
   bus.require_empty();
 }

@@ -78,7 +78,7 @@ class SimulatedBus final : public driver::Bus {
   Scheduler& scheduler_ = runtime_.scheduler();
   DeviceSettings settings_;
   std::map<GuestAddress, MapMemory> mapped_;
-  std::array<bool, abi::vector_count> raised_{};
+  std::array<bool, PciLayout::max_vectors> raised_{};
   std::unique_ptr<DeviceHandle> device_;
   driver::DoorbellPages doorbell_pages_;
 };
