@@ -75,6 +75,9 @@ class Coordinator:
             case "fault", [device, *action] if action:
                 done = self._fault(device, action)
                 return lambda: done
+            case "upgrade", []:
+                upgraded = self._daemon_of(guest.name).upgrade()
+                return lambda: upgraded
         raise LabError(f"cannot make sense of '{request.verb} {' '.join(request.words)}'")
 
     def _until(self, done: Callable[[], bool]) -> Pending:

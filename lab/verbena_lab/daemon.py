@@ -68,6 +68,7 @@ class Daemon:
         self.launcher = launcher
         self.devices = [card.name for card in devices]
         self._is_ready = False
+        self._pause_us = 0
         self._stats: dict[str, Stats] = {}
         self.findings: list[Finding] = []
         events = site.logs / f"{name}-events.jsonl"
@@ -77,8 +78,8 @@ class Daemon:
         config = site.logs / f"{name}.toml"
         config.write_text(self._config(devices))
         self._program = find_verbena(site.settings)
-        command = [*launcher, str(self._program), "serve", "--config", str(config)]
-        self.process = site.spawn(name, command, stdout=self._events.path)
+        self._command = [*launcher, str(self._program), "serve", "--config", str(config)]
+        self.process = site.spawn(name, self._command, stdout=self._events.path)
         self.log = Tail(self.process.log)
         wait_until(lambda: self._is_ready, self.poll, ANSWER_TIMEOUT_S, f"{name} to start")
         if not site.is_nested and "control-socket" not in site.settings.daemon:
@@ -111,6 +112,27 @@ class Daemon:
         """The status and output of `verbena fault`."""
         return self._site.run([*self._order("fault"), "--", device, *action])
 
+    def upgrade(self) -> tuple[int, str]:
+        """Lets the program, as it is now, take over. Returns a status, and the pause or why not."""
+        if self._capture:
+            return 1, "lab: an upgrade would end the capture of --pcap\n"
+        self.poll()
+        self._is_ready = False
+        logged = self.process.log.stat().st_size
+        command = [*self._command, "--take-over"]
+        successor = self._site.spawn(self._name, command, stdout=self._events.path)
+        wait_until(
+            lambda: self._is_ready or not successor.is_running,
+            self._read_events,
+            ANSWER_TIMEOUT_S,
+            f"the upgrade of {self._name}",
+        )
+        if not self._is_ready:
+            return 1, self.process.log.read_bytes()[logged:].decode(errors="replace")
+        predecessor, self.process = self.process, successor
+        predecessor.terminate()
+        return 0, f"upgraded, with a pause of {self._pause_us / 1000:.1f} ms\n"
+
     def stats(self) -> dict[str, Stats]:
         """Each device's counts as of now, by its name."""
         self.poll()
@@ -127,9 +149,14 @@ class Daemon:
     def poll(self) -> None:
         if not self.process.is_running:
             raise self.process.failure()
+        self._read_events()
+
+    def _read_events(self) -> None:
         for event in map(json.loads, self._events.lines()):
             if event["event"] == "ready":
                 self._is_ready = True
+            elif event["event"] == "took-over":
+                self._pause_us = event["pause_us"]
             elif event["event"] == "stats":
                 self._stats[event["device"]] = Stats(event["live"], event["traffic"])
             elif event["event"] == "finding":

@@ -24,6 +24,7 @@ from . import (
     scsi,
     storage,
     stress,
+    upgrade,
     verbs_backend,
     vmm,
     wire,
@@ -54,6 +55,7 @@ GROUPS = [
     ),
     Group("storage", Settings(guests=2, packages=storage.PACKAGES), storage.CASES),
     Group("reconnect", Settings(guests=2, packages=storage.PACKAGES), failover.RECONNECT),
+    Group("upgrade", Settings(guests=2, packages=storage.PACKAGES), upgrade.CASES),
     Group(
         "multipath",
         Settings(guests=2, mlx5_devices=2, packages=storage.PACKAGES),
@@ -103,7 +105,7 @@ GROUPS = [
     Group(
         "nested",
         Settings(guests=2, rxe=frozenset({2}), memory_mib=512, packages=storage.PACKAGES),
-        [*verbs_backend.NESTED, *verbs_backend.storage_cases("target")],
+        [*verbs_backend.NESTED, *upgrade.ON_VERBS, *verbs_backend.storage_cases("target")],
         ("verbs",),
     ),
     Group(

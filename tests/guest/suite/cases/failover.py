@@ -46,7 +46,7 @@ def _await_state(session: Session, controller: int, state: str) -> None:
     session.run(2, f"until [ $(<{path}) = {state} ]; do sleep 0.1; done")
 
 
-def _await_passes(session: Session, load: Job) -> None:
+def await_passes(session: Session, load: Job) -> None:
     """Two more, so that one of them has begun since."""
     wanted = len(load.lines) + 2
     session.lab.wait_until(
@@ -57,7 +57,7 @@ def _await_passes(session: Session, load: Job) -> None:
 
 def _cut_under_load(session: Session, load: Job, device: str) -> None:
     """Pulls the cable as soon as a pass's writes are seen to flow."""
-    _await_passes(session, load)
+    await_passes(session, load)
     before = session.total("reads")
     session.lab.wait_until(
         lambda: session.total("reads") > before, session.setup.timeout_s, "the writes"
@@ -65,7 +65,7 @@ def _cut_under_load(session: Session, load: Job, device: str) -> None:
     session.run(1, f"lab fault {device} link-down")
 
 
-def _finish(session: Session, load: Job) -> None:
+def finish_load(session: Session, load: Job) -> None:
     session.run(2, "touch /run/stop")
     session.finish(load)
     stored = session.run(1, f"head -c {PASS_BYTES} /run/disk | md5sum")
@@ -81,8 +81,8 @@ def _reconnect(session: Session) -> None:
     _await_state(session, 0, "connecting")
     session.run(1, "lab fault guest2 link-up")
     _await_state(session, 0, "live")
-    _await_passes(session, load)
-    _finish(session, load)
+    await_passes(session, load)
+    finish_load(session, load)
     session.run(1, NVME_STOP)
 
 
@@ -100,11 +100,11 @@ def _multipath(session: Session) -> None:
         _cut_under_load(session, load, cut)
         _await_state(session, controller, "connecting")
         before = sent(other)
-        _await_passes(session, load)
+        await_passes(session, load)
         check(sent(other) - before >= PASS_BYTES, f"the writes to go through {other}")
         session.run(1, f"lab fault {cut} link-up")
         _await_state(session, controller, "live")
-    _finish(session, load)
+    finish_load(session, load)
     session.run(1, f"{STOP_SECOND_PORT}\n{NVME_STOP}")
 
 
