@@ -91,9 +91,12 @@ void Daemon::succeed(Predecessor predecessor, const std::function<Result<>()>& c
   if (const Result<> started = start_control(); !started) log_.error("{}", started.error().message);
   DaemonConfig wanted = first_config_;
   wanted.has_device_key |= !wanted.devices.empty();
-  if (const Result<> changed = change_to(wanted, false); !changed) {
-    first_status_ = report_refusal(changed.error());
-  }
+  const Result<> changed = change_to(wanted, false);
+  if (changed) return;
+  first_status_ = report_refusal(changed.error());
+  // systemd removes the service's sockets at a restart, and a reload makes them again.
+  wanted.devices = predecessor.devices();
+  if (const Result<> kept = change_to(wanted, false); !kept) log_.error("{}", kept.error().message);
 }
 
 Result<> Daemon::inherit(Predecessor& predecessor, const std::function<Result<>()>& confine) {

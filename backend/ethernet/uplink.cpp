@@ -87,13 +87,14 @@ Result<std::shared_ptr<Uplink>> open_tap(const std::string& name, const Log& log
 
 Result<std::shared_ptr<Uplink>> open_stream(const std::string& path, const Log& log,
                                             Parcel& parcel) {
-  if (parcel.fd("listener") >= 0) {
-    return std::make_shared<StreamUplink>(UnixListener::unpack(parcel), log, true);
-  }
-  auto listener = UnixListener::create(path);
+  const bool is_inherited = parcel.fd("listener") >= 0;
+  const std::string place = is_inherited ? std::string(parcel.text("path")) : path;
+  // systemd removes the service's sockets at a restart.
+  const bool is_kept = is_inherited && ::access(place.c_str(), F_OK) == 0;
+  auto listener = is_kept ? UnixListener::unpack(parcel) : UnixListener::create(place);
   VERBENA_TRY(listener);
   listener->pack(parcel);
-  return std::make_shared<StreamUplink>(std::move(*listener), log, false);
+  return std::make_shared<StreamUplink>(std::move(*listener), log, is_inherited);
 }
 
 }  // namespace

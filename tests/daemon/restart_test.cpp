@@ -48,6 +48,7 @@ class FakeSystemd {
     REQUIRE(next_state() == "FDSTORE=1\nFDNAME=devices\nFDPOLL=0");
     served.daemon->next_event("stored");
     REQUIRE(served.daemon->exit_status() == 0);
+    for (const char* socket : {"a", "b", "wire"}) std::filesystem::remove(served.folder / socket);
     served.daemon.reset(new Verbena(served.folder, {"serve", "-c", "v.toml"}, environment()));
     REQUIRE(next_state() == "FDSTOREREMOVE=1\nFDNAME=devices");
     served.daemon->next_event("took-over");
@@ -88,6 +89,7 @@ TEST_CASE("a restart has no way back, so it keeps what it can") {
   SECTION("the old settings of a device that has a VMM") {
     served.folder.write("v.toml", "device = [{socket = 'a', fabric = 'red'}]");
     CHECK_THAT(systemd.restart(served), Catch::Contains("reload refused: a keeps its settings"));
+    CHECK(RawVmm(served.folder / "b").has_device());
   }
   SECTION("the other devices, if one cannot be restored") {
     const RawVmm broken(served.folder / "b");
@@ -103,6 +105,15 @@ TEST_CASE("a restart has no way back, so it keeps what it can") {
   CHECK(systemd.next_state() == "STOPPING=1");
   CHECK(vmm.is_dropped());
   CHECK(!std::filesystem::exists(served.folder / "a"));
+}
+
+TEST_CASE("a restart makes the Ethernet socket again") {
+  auto [systemd, served] = Service("device = [{socket = 'a', model = 'mlx5', ethernet-socket = 'wire'}]");
+  systemd.restart(served);
+  systemd.restart(served);
+  const UniqueFd peer = must(connect_unix(served.folder / "wire"));
+  REQUIRE(::write(peer.get(), "long", 4) == 4);
+  served.daemon->log.next_with("the peer announces a frame");
 }
 
 TEST_CASE("systemd learns which process has taken over") {
