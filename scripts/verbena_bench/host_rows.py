@@ -102,6 +102,24 @@ def idle_qps(programs: Programs) -> list[Row]:
     ]
 
 
+def upgrade(programs: Programs) -> list[Row]:
+    def size(record: Record) -> str:
+        return f"{record['qps']:,} QPs and {record['bytes'] / (1 << 30):.2g} GiB"
+
+    def us_per_qp(record: Record) -> list[float]:
+        return [1000 * pause / record["qps"] for pause in record["samples"]["pause_ms"]]
+
+    few, some, many = programs.verbena("upgrade", 0.05, programs.rounds, qps=programs.count(100_000))
+    name = "pause of an upgrade"
+    # A cost that grew with the square would give 10.
+    growth = us_per_qp(many), us_per_qp(some)
+    return [
+        Row(f"{name}, two guests with 100 QPs", "ms", few["samples"]["pause_ms"], [], "<=", 20),
+        Row(f"{name}, {size(many)}", "ms", many["samples"]["pause_ms"], []),
+        Row(f"the same for each QP; {size(some)}", "µs", *growth, "<=", 1.5),
+    ]
+
+
 def waiting_qps(programs: Programs) -> list[Row]:
     def measure(qps: int, devices: int, seconds: float) -> Record:
         words = (programs.count(qps), devices, seconds * programs.scale)
@@ -179,6 +197,9 @@ def rest(programs: Programs) -> list[Row]:
         samples = programs.verbena("rest", 1, 3, doorbells=mode)[0]["samples"]["percent_of_core"]
         name = f"idle with 1,000 QPs, {mode} doorbells"
         rows.append(Row(name, "% of a core", samples, [], "<", bar))
+    for record in programs.verbena("idle-devices", 1, 3, qps=programs.count(2000)):
+        name = f"{record['qps']:,} idle {record['layout']} devices, poll doorbells, a QP each"
+        rows.append(Row(name, "% of a core", record["samples"]["percent_of_core"], [], "<=", 10))
     return rows
 
 

@@ -26,6 +26,7 @@ GROUPS: dict[str, Callable[[Programs], list[Row]]] = {
     "rest": host_rows.rest,
     "round-trip": host_rows.round_trip,
     "attached": host_rows.attached,
+    "upgrade": host_rows.upgrade,
     "daemon": guest_rows.daemon,
     "guests": guest_rows.guests,
 }

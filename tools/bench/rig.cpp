@@ -8,6 +8,22 @@ namespace verbena::bench {
 
 using driver::must;
 
+namespace {
+
+class DaemonBus final : public driver::ApiBus {
+ public:
+  explicit DaemonBus(verbena_device* device) : ApiBus(device), device_(device) {}
+
+  Result<> map(const driver::Ram& ram) override {
+    return driver::outcome(verbena_memory_map_fd(device_, ram.address(), ram.bytes().size(), ram.fd(), 0, 0));
+  }
+
+ private:
+  verbena_device* device_;
+};
+
+}  // namespace
+
 void move_this_thread_to(std::uint32_t cpu) {
   cpu_set_t set;
   CPU_ZERO(&set);
@@ -20,7 +36,7 @@ void move_this_thread_to(std::uint32_t cpu) {
 Rig::Rig(const Setup& setup) {
   // The worker inherits it.
   move_this_thread_to(setup.worker_cpu);
-  runtime = must(driver::create_runtime({{"log-level", "warn"}}));
+  runtime = must(driver::create_runtime({{"log-level", "error"}}));
   move_this_thread_to(setup.guest_cpu);
   for (const std::size_t guest : {0, 1}) {
     machines[guest] = must(
@@ -29,6 +45,17 @@ Rig::Rig(const Setup& setup) {
                                                            {"sanitize", setup.sanitize}},
                                               .addresses = {fmt::format("10.0.0.{}", guest + 1)},
                                               .guest = {.ram_size = std::size_t{4} << 30}}));
+  }
+}
+
+Rig::Rig(const PerGuest<std::string>& sockets, std::size_t ram_gibibytes) : runtime(must(driver::create_runtime())) {
+  for (const std::size_t guest : {0, 1}) {
+    verbena_device* attached = nullptr;
+    must(driver::outcome(verbena_device_attach(runtime.get(), sockets[guest].c_str(), nullptr, &attached)));
+    driver::Device device(attached);
+    machines[guest] = must(driver::Machine::boot(std::make_unique<DaemonBus>(attached),
+        {.addresses = {fmt::format("10.0.0.{}", guest + 1)}, .guest = {.ram_size = ram_gibibytes << 30}}));
+    machines[guest]->device = std::move(device);
   }
 }
 

@@ -29,6 +29,8 @@ using PerGuest = std::array<T, 2>;
 /// A runtime with two guests.
 struct Rig {
   explicit Rig(const Setup& setup);
+  /// On the devices of a daemon.
+  Rig(const PerGuest<std::string>& sockets, std::size_t ram_gibibytes);
 
   driver::Runtime runtime;
   PerGuest<std::unique_ptr<driver::Machine>> machines;

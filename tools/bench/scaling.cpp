@@ -97,18 +97,21 @@ void measure_idle_qps(Session& session) {
   }
 }
 
+double percent_of_core(double seconds) {
+  const std::clock_t before = std::clock();
+  const auto start = Clock::now();
+  std::this_thread::sleep_for(Seconds(seconds));
+  return 100.0 * static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC / seconds_since(start);
+}
+
 void measure_rest(Session& session) {
   const BenchOptions& options = session.options;
   const IdleQps among(session.setup, options.qps != 0 ? options.qps : 1000);
   time_requests(among.busy, Opcode::send, options.seconds / 10);
   for (std::uint32_t round = 0; round <= options.rounds; ++round) {
-    const std::clock_t before = std::clock();
-    const auto start = Clock::now();
-    std::this_thread::sleep_for(Seconds(options.seconds));
-    const double used = static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC;
+    const double share = percent_of_core(options.seconds);
     if (round == 0) continue;  // the worker was still slowing down
-    session.results.add({.test = "rest", .qps = among.qps}, "percent_of_core",
-                        100 * used / seconds_since(start));
+    session.results.add({.test = "rest", .qps = among.qps}, "percent_of_core", share);
   }
 }
 

@@ -14,6 +14,9 @@ struct Session {
   Results results;
 };
 
+/// Sleeps, and says how much CPU time the process took meanwhile.
+double percent_of_core(double seconds);
+
 // For each operation, size and layout of the options.
 void measure_latency(Session& session);
 void measure_bandwidth(Session& session);
@@ -24,11 +27,15 @@ void measure_active_qps(Session& session);
 void measure_idle_qps(Session& session);
 /// The CPU time that devices with idle QPs take.
 void measure_rest(Session& session);
+/// The same for many devices with polled doorbells and a QP each.
+void measure_idle_devices(Session& session);
 /// The latency of small sends while another QP moves 1 GiB.
 void measure_fairness(Session& session);
 /// A trapped doorbell over vfio-user beside a bare echo, with their threads on each CPU in turn.
 void measure_round_trip(Session& session);
 /// The time from a vfio-user client's doorbell to the CQE of a small write.
 void measure_attached(Session& session);
+/// The pause of a take-over, with 100 QPs, and with many and much registered memory.
+void measure_upgrade(Session& session);
 
 }  // namespace verbena::bench
