@@ -54,8 +54,9 @@ PendingDoorbells::PendingDoorbells(const Limits& limits, Mapping slots)
     return false;
   }
   if (marks == poll_mark) {
-    polls_.fetch_add(1, std::memory_order_relaxed);
-    if (!nic_queues_) return false;
+    const bool is_sample =
+        (polls_.fetch_add(1, std::memory_order_relaxed) + 1) % polls_per_sample == 0;
+    if (!nic_queues_ && (!is_sample || rung.context == ContextHandle::kernel)) return false;
   }
   if (!exists(rung.queue)) return false;
 

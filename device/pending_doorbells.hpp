@@ -26,6 +26,9 @@ class PendingDoorbells {
     bool last = false;  // of those that were taken together
   };
 
+  /// Unless a NIC needs each, one poll doorbell in so many becomes a mark, as a sample.
+  static constexpr std::uint64_t polls_per_sample = 16'384;
+
   static Result<std::shared_ptr<PendingDoorbells>> create(const Limits& limits);
   PendingDoorbells(const Limits& limits, Mapping slots);
 
@@ -45,6 +48,7 @@ class PendingDoorbells {
     return rung.actions.has_any(awaited_) && rung.queue.kind != QueueKind::frames && listening() &&
            exists(rung.queue) && is_owners(rung);
   }
+  bool serves_nic_queues() const { return nic_queues_; }
   bool listening() const { return listening_.load(std::memory_order_relaxed); }
   std::uint64_t polls() const { return polls_.load(std::memory_order_relaxed); }
 

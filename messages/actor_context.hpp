@@ -9,6 +9,7 @@
 #include "base/fence.hpp"
 #include "base/time.hpp"
 #include "messages/actor_state.hpp"
+#include "messages/interfaces.hpp"
 #include "messages/types/reports.hpp"
 
 namespace verbena {
@@ -42,6 +43,9 @@ class ActorContext {
   virtual Fence fence_then(std::function<void()> rest) = 0;
   /// Holds `fence` until each other worker has left the handler that it is in now.
   virtual void fence_workers(const Fence& fence) = 0;
+
+  /// The agent of this actor's worker.
+  virtual const WorkerAgentActor& agent() const = 0;
 
   /// None of its device's actors has a message waiting, or waits for a fence.
   virtual bool device_is_at_rest() const = 0;

@@ -52,7 +52,7 @@ verbena_test(actors
 verbena_test(worker SOURCES actors/worker_test.cpp LINKS verbena_actors)
 verbena_test(adapter
 
-  SOURCES adapter/api_test.cpp adapter/every_access_test.cpp adapter/pci_test.cpp
+  SOURCES adapter/advice_test.cpp adapter/api_test.cpp adapter/every_access_test.cpp adapter/pci_test.cpp
   LINKS verbena_fixture verbena_local_site)
 verbena_test(saved_state SOURCES adapter/saved_state_test.cpp LINKS verbena_fixture verbena_local_site)
 set_source_files_properties(adapter/saved_state_test.cpp PROPERTIES

@@ -67,10 +67,27 @@ void DoorbellRouter::take_pending() {
         mark.last ? actor.call(mark.doorbell) : actor.post(mark.doorbell);
       });
     }
-    if (mark.polled) shared_.device.post(PollCq{CqHandle{mark.queue.handle}});
+    if (mark.polled) note_empty_poll(CqHandle{mark.queue.handle});
     if (!mark.armed) return;
     with<CqShortcut>(mark.queue.handle, [&](const CqShortcut& cq) { cq.post(mark.arm); });
   });
+}
+
+// At some 30 µs a trap, a guest that polls so often does little else.
+void DoorbellRouter::note_empty_poll(CqHandle cq) {
+  if (shared_.doorbells->serves_nic_queues()) return shared_.device.post(PollCq{cq});
+  // The sanitizer needs the traps.
+  if (has_advised_ || shared_.mapped_doorbells || shared_.sanitizer) return;
+  const TimePoint now = self_.now();
+  const std::optional<TimePoint> before = std::exchange(last_poll_sample_, now);
+  if (!before || now - *before > std::chrono::milliseconds(1500)) return;
+  has_advised_ = true;
+  shared_.log.warn(
+      "a program spends its time on empty polls of a CQ, and each leaves the VM. doorbells = "
+      "\"poll\" "
+      "(in the lab, --doorbells poll) avoids that, at the price of extra CQ events and of up to 4 "
+      "ms "
+      "for the first request after a quiet time. The mlx5 model has no extra events");
 }
 
 void DoorbellRouter::await_doorbell(const AwaitDoorbell& awaited) {

@@ -34,6 +34,7 @@ class DoorbellRouter {
   template <class Use>
   void with_work_queue(QueueId queue, Use use);
   void post(QueueId queue, Doorbell doorbell);
+  [[gnu::noinline]] void note_empty_poll(CqHandle cq);
 
   ActorContext& self_;
   const DeviceShared& shared_;
@@ -41,6 +42,8 @@ class DoorbellRouter {
              std::vector<EthernetShortcut>>
       queues_;
   DoorbellWatcher watcher_;
+  std::optional<TimePoint> last_poll_sample_;
+  bool has_advised_ = false;
 };
 
 }  // namespace verbena

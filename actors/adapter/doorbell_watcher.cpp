@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <caf/send.hpp>
 
 namespace verbena {
 namespace {
@@ -17,7 +18,7 @@ constexpr Duration sweep_delay_per_queue = 200ns;
 
 // Once the spin is over, passes slow down as the quiet lasts.
 constexpr Duration shortest_pause = 16'384ns;
-constexpr Duration longest_pause = 256 * shortest_pause;
+constexpr Duration longest_pause = QuietDoorbells::period;
 constexpr int quiet_per_pause = 8;
 
 }  // namespace
@@ -40,6 +41,7 @@ void DoorbellWatcher::remove(QueueId queue) {
   if (list.empty()) contexts_.erase(gone.context);
   std::erase(busy_, &gone);
   queues_.erase(found);
+  if (queues_.empty()) dozing_ = nullptr;
 }
 
 void DoorbellWatcher::lose(const HostRanges& ranges) {
@@ -50,6 +52,7 @@ void DoorbellWatcher::lose(const HostRanges& ranges) {
 }
 
 void DoorbellWatcher::scan(ActorContext& self) {
+  dozing_ = nullptr;
   if (queues_.empty()) return;
   const TimePoint now = self.now();
   for (Queue* queue : busy_) look_at(*queue, now);
@@ -61,10 +64,24 @@ void DoorbellWatcher::scan(ActorContext& self) {
 
   const Duration quiet = now - last_active_;
   if (quiet < spin_) return self.resume_later();
+  if (may_doze(quiet)) return doze(self);
   // On a grid of powers of two, so that the idle devices of a worker wake it together.
   const Duration wanted = std::clamp(quiet / quiet_per_pause, shortest_pause, longest_pause);
   const Duration pause(std::bit_floor(static_cast<std::uint64_t>(wanted.count())));
   self.wake_at(now + pause - now.time_since_epoch() % pause);
+}
+
+bool DoorbellWatcher::may_doze(Duration quiet) const {
+  return quiet / quiet_per_pause >= longest_pause && busy_.empty() &&
+         std::ranges::none_of(contexts_,
+                              [](const auto& each) { return each.second.sweep_at.has_value(); });
+}
+
+void DoorbellWatcher::doze(ActorContext& self) {
+  QuietDoorbells doorbells{self, {}};
+  for (const auto& each : contexts_) pages_->list_words(each.first, doorbells.words);
+  dozing_ = std::make_shared<const QuietDoorbells>(std::move(doorbells));
+  caf::anon_send(self.agent(), WatchQuietDoorbells{dozing_});
 }
 
 void DoorbellWatcher::scan_context(ContextHandle handle, Context& context, TimePoint now) {

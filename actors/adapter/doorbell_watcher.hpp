@@ -8,6 +8,7 @@
 #include "device/model/model.hpp"
 #include "device/model/queues.hpp"
 #include "messages/actor_context.hpp"
+#include "messages/quiet_doorbells.hpp"
 
 namespace verbena {
 
@@ -48,6 +49,8 @@ class DoorbellWatcher {
   static std::uint32_t key_of(QueueId queue) { return queue.handle << 2 | raw(queue.kind); }
   void scan_context(ContextHandle handle, Context& context, TimePoint now);
   void look_at(Queue& queue, TimePoint now);
+  bool may_doze(Duration quiet) const;
+  void doze(ActorContext& self);
 
   std::shared_ptr<const MappedDoorbells> pages_;
   Duration spin_;
@@ -55,6 +58,7 @@ class DoorbellWatcher {
   std::unordered_map<std::uint32_t, Queue> queues_;
   std::map<ContextHandle, Context> contexts_;
   std::vector<Queue*> busy_;
+  std::shared_ptr<const QuietDoorbells> dozing_;  // while the worker's agent watches in its place
   TimePoint last_active_{};
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actors/fabric/quiet_watch.hpp"
 #include "base/log.hpp"
 #include "messages/fabric.hpp"
 
@@ -27,6 +28,9 @@ class WorkerAgent final : public ActorState {
 
   void on(SetTap&& change) { *tap_ = std::move(change.tap); }
 
+  void on(WatchQuietDoorbells&& watch) { quiet_.add(std::move(watch.doorbells)); }
+  void on(Wake&& /*wake*/) override { quiet_.look(); }
+  void on(Resume&& /*resume*/) override { quiet_.look(); }
   void on(Destroy&& /*destroy*/) { self_.quit(); }
   using ActorState::on;
 
@@ -39,6 +43,7 @@ class WorkerAgent final : public ActorState {
   Log log_;
   std::shared_ptr<RouteTable> routes_;
   std::shared_ptr<TapSlot> tap_;
+  QuietWatch quiet_{self_};
 };
 
 }  // namespace verbena

@@ -81,6 +81,7 @@ class ActorSlot : public ActorContext {
   bool device_is_at_rest() const final {
     return group_->fences.use_count() == 1 && !executor_.has_work_for(*group_);
   }
+  const WorkerAgentActor& agent() const final { return group_->agents->at(raw(worker())); }
   void quit() final { quitting_ = true; }
   bool has_ended() const final { return !state_; }
   ActorReport report() const final { return {true, mailbox_depth_, messages_}; }

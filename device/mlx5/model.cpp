@@ -33,6 +33,14 @@ class Uars final : public MappedDoorbells {
     }
     return last;
   }
+
+ private:
+  std::vector<std::uint32_t> offsets() const override {
+    std::vector<std::uint32_t> all{armed_cq};
+    for (std::uint32_t offset = first_sender; offset < page_size; offset += uar::send_stride)
+      all.push_back(offset);
+    return all;
+  }
 };
 
 class Mlx5 final : public Model {

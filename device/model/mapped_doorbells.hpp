@@ -3,6 +3,7 @@
 #include <atomic>
 #include <optional>
 
+#include <vector>
 #include "base/mapping.hpp"
 #include "base/parcel.hpp"
 #include "messages/types/ids.hpp"
@@ -29,16 +30,26 @@ class MappedDoorbells {
   /// Takes the handle that was rung last on this page among the queues of one kind, if any was.
   virtual std::optional<std::uint32_t> take(ContextHandle page, QueueKind kind) const = 0;
 
+  /// Adds the words of this page that `take` looks at.
+  void list_words(ContextHandle page, std::vector<const std::uint32_t*>& words) const {
+    for (const std::uint32_t offset : offsets()) words.push_back(&word_at(page, offset));
+  }
+
  protected:
+  virtual std::vector<std::uint32_t> offsets() const = 0;
+
   /// Clears the word, and returns what it held.
   std::uint32_t take_word(ContextHandle page, std::size_t offset) const {
-    std::byte& first = file_.pages.bytes()[raw(page) * page_size + offset];
-    const std::atomic_ref word(*reinterpret_cast<std::uint32_t*>(&first));
+    const std::atomic_ref word(word_at(page, offset));
     if (word.load(std::memory_order_relaxed) == 0) return 0;
     return word.exchange(0, std::memory_order_acq_rel);
   }
 
  private:
+  std::uint32_t& word_at(ContextHandle page, std::size_t offset) const {
+    return *reinterpret_cast<std::uint32_t*>(&file_.pages.bytes()[raw(page) * page_size + offset]);
+  }
+
   DoorbellFile file_;
 };
 

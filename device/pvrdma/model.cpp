@@ -21,6 +21,11 @@ class DoorbellPages final : public MappedDoorbells {
         take_word(page, kind == QueueKind::qp ? bell::qp_offset : bell::srq_offset);
     return word == 0 ? std::nullopt : std::optional(word & bell::handle_mask);
   }
+
+ private:
+  std::vector<std::uint32_t> offsets() const override {
+    return {bell::qp_offset, bell::srq_offset};
+  }
 };
 
 class Pvrdma final : public Model {

@@ -1,5 +1,6 @@
 // Races too narrow for the random scenario, each aimed at on the simulator.
 
+#include <deque>
 #include "actors/runtime/outside_request.hpp"
 #include "tests/catch.hpp"
 #include "tests/sim/simulated_runtime.hpp"
@@ -117,6 +118,30 @@ TEST_CASE_METHOD(TwoWorkers, "polled doorbells find a tail that has gone all the
   guest.expect(Fault::none, depth);
   qp->post(writes);
   guest.expect(Fault::none, depth);
+}
+
+TEST_CASE_METHOD(TwoWorkers,
+                 "idle devices cost no messages of their own, and hear the next doorbell") {
+  std::deque<SimulatedGuest> guests;
+  std::vector<std::unique_ptr<Qp>> qps;
+  for (int index = 1; index <= 20; ++index) {
+    const SimulatedGuest& guest =
+        guests.emplace_back(runtime, fmt::format("10.0.0.{}", index), Privilege::user,
+                            DeviceSettings{.doorbells = DoorbellMode::poll});
+    Qp& qp = *qps.emplace_back(must(guest.process.create_qp()));
+    must(connect(qp, address_of(qp.guest()), qp.number()));
+  }
+  for (std::size_t index = 0; index < guests.size(); ++index) {
+    scheduler.run_for(100ms);
+    const std::uint64_t before = scheduler.steps();
+    scheduler.run_for(42ms);
+    CHECK(scheduler.steps() - before <= 2 * 11);  // a round of each worker's agent
+
+    const TimePoint posted = scheduler.now();
+    qps[index]->post(write_wr(1, {}, {}));
+    guests[index].expect(Fault::none);
+    CHECK(scheduler.now() - posted < 4300us);
+  }
 }
 
 TEST_CASE_METHOD(Kernels, "a key that only peers have used is invalidated with no fence") {

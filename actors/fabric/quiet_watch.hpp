@@ -1,0 +1,66 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "messages/actor_context.hpp"
+#include "messages/quiet_doorbells.hpp"
+
+namespace verbena {
+
+/// The part of a worker's agent that looks at the doorbells of all its idle devices. A timer and a
+/// message for each would cost ten times as much as the look itself.
+class QuietWatch {
+ public:
+  explicit QuietWatch(ActorContext& agent) : agent_(agent) {}
+
+  void add(std::weak_ptr<const QuietDoorbells> doorbells) {
+    const std::shared_ptr<const QuietDoorbells> alive = doorbells.lock();
+    if (!alive) return;
+    devices_.push_back({std::move(doorbells), alive.get()});
+    if (next_ == 0) plan_round();
+  }
+
+  /// Goes on with a round, or begins one. Other messages pass between its slices.
+  void look() {
+    constexpr std::size_t words_per_slice = 256;
+    for (std::size_t words = 0; next_ < devices_.size();) {
+      if (words >= words_per_slice) return agent_.resume_later();
+      Device& device = devices_[next_];
+      // Its owner is on this worker, and so cannot end it between this check and the look.
+      const bool is_gone = device.alive.expired();
+      words += is_gone ? 1 : device.doorbells->words.size();
+      if (!is_gone && !has_rung(*device.doorbells)) {
+        ++next_;
+        continue;
+      }
+      if (!is_gone) device.doorbells->adapter.resume_later();
+      device = std::move(devices_.back());
+      devices_.pop_back();
+    }
+    next_ = 0;
+    if (!devices_.empty()) plan_round();
+  }
+
+ private:
+  struct Device {
+    std::weak_ptr<const QuietDoorbells> alive;
+    const QuietDoorbells* doorbells;
+  };
+
+  /// With no branch for each word, so that their cache misses overlap.
+  static bool has_rung(const QuietDoorbells& doorbells) {
+    std::uint32_t any = 0;
+    for (const std::uint32_t* word : doorbells.words)
+      any |= __atomic_load_n(word, __ATOMIC_RELAXED);
+    return any != 0;
+  }
+
+  void plan_round() { agent_.wake_at(agent_.now() + QuietDoorbells::period); }
+
+  ActorContext& agent_;
+  std::vector<Device> devices_;
+  std::size_t next_ = 0;  // in the round that is under way
+};
+
+}  // namespace verbena
