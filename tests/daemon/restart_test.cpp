@@ -108,7 +108,8 @@ TEST_CASE("a restart has no way back, so it keeps what it can") {
 }
 
 TEST_CASE("a restart makes the Ethernet socket again") {
-  auto [systemd, served] = Service("device = [{socket = 'a', model = 'mlx5', ethernet-socket = 'wire'}]");
+  auto [systemd, served] =
+      Service("device = [{socket = 'a', model = 'mlx5', ethernet-socket = 'wire'}]");
   systemd.restart(served);
   systemd.restart(served);
   const UniqueFd peer = must(connect_unix(served.folder / "wire"));

@@ -15,7 +15,8 @@ class DaemonBus final : public driver::ApiBus {
   explicit DaemonBus(verbena_device* device) : ApiBus(device), device_(device) {}
 
   Result<> map(const driver::Ram& ram) override {
-    return driver::outcome(verbena_memory_map_fd(device_, ram.address(), ram.bytes().size(), ram.fd(), 0, 0));
+    return driver::outcome(
+        verbena_memory_map_fd(device_, ram.address(), ram.bytes().size(), ram.fd(), 0, 0));
   }
 
  private:
@@ -48,13 +49,16 @@ Rig::Rig(const Setup& setup) {
   }
 }
 
-Rig::Rig(const PerGuest<std::string>& sockets, std::size_t ram_gibibytes) : runtime(must(driver::create_runtime())) {
+Rig::Rig(const PerGuest<std::string>& sockets, std::size_t ram_gibibytes)
+    : runtime(must(driver::create_runtime())) {
   for (const std::size_t guest : {0, 1}) {
     verbena_device* attached = nullptr;
-    must(driver::outcome(verbena_device_attach(runtime.get(), sockets[guest].c_str(), nullptr, &attached)));
+    must(driver::outcome(
+        verbena_device_attach(runtime.get(), sockets[guest].c_str(), nullptr, &attached)));
     driver::Device device(attached);
-    machines[guest] = must(driver::Machine::boot(std::make_unique<DaemonBus>(attached),
-        {.addresses = {fmt::format("10.0.0.{}", guest + 1)}, .guest = {.ram_size = ram_gibibytes << 30}}));
+    machines[guest] = must(driver::Machine::boot(
+        std::make_unique<DaemonBus>(attached), {.addresses = {fmt::format("10.0.0.{}", guest + 1)},
+                                                .guest = {.ram_size = ram_gibibytes << 30}}));
     machines[guest]->device = std::move(device);
   }
 }

@@ -32,9 +32,9 @@ class DaemonProcess {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     ::dup2(output.get(), STDOUT_FILENO);
     if (::chdir(folder.c_str()) == 0) {
-      ::execl("/proc/self/exe", "verbena", "serve", "--socket=a", "--socket=b", "--control-socket=c",
-              "--log-level=warn", "--dev-caps-max-qp=65535", "--max-host-memory=4GiB", "--doorbells",
-              setup.doorbells.c_str(), last_flag, nullptr);
+      ::execl("/proc/self/exe", "verbena", "serve", "--socket=a", "--socket=b",
+              "--control-socket=c", "--log-level=warn", "--dev-caps-max-qp=65535",
+              "--max-host-memory=4GiB", "--doorbells", setup.doorbells.c_str(), last_flag, nullptr);
     }
     ::_exit(EXIT_FAILURE);
   }
@@ -46,7 +46,8 @@ class DaemonProcess {
   }
 
   nlohmann::json await_event(std::string_view name) const {
-    for (std::array<char, 4096> line{}; std::fgets(line.data(), line.size(), events_.get()) != nullptr;) {
+    for (std::array<char, 4096> line{};
+         std::fgets(line.data(), line.size(), events_.get()) != nullptr;) {
       auto event = nlohmann::json::parse(line.data());
       if (event["event"] == name) return event;
     }
@@ -70,7 +71,8 @@ struct SocketFolder {
 };
 
 /// Memory in which no page follows the one before it, so that the state lists each.
-std::vector<std::unique_ptr<driver::Mr>> register_memory(const Channel& channel, std::size_t bytes) {
+std::vector<std::unique_ptr<driver::Mr>> register_memory(const Channel& channel,
+                                                         std::size_t bytes) {
   constexpr std::size_t largest = std::size_t{512} << 20;
   std::vector<std::unique_ptr<driver::Mr>> regions;
   for (const driver::Process& process : channel.processes) {
@@ -94,7 +96,8 @@ void measure_pause(Session& session, std::uint64_t qps) {
     const double pause_us = next->await_event("took-over")["pause_us"];
     next->await_event("ready");
     daemon = std::move(next);
-    stream_requests(channel, Opcode::send, session.options.seconds);  // which fails if QPs were lost
+    stream_requests(channel, Opcode::send,
+                    session.options.seconds);  // which fails if QPs were lost
     session.results.add({"upgrade", "", "scattered", bytes, qps}, "pause_ms", pause_us / 1000);
   }
   for (const auto& machine : rig.machines) machine->guest->remove();
