@@ -20,7 +20,7 @@ PLANTING = (
     "finds-each-bug",
     "always-finds-*",
 )
-# docs/finding-bugs.md shows why each of these is real.
+# docs/sanitizer.md shows why each of these is real.
 REAL = {"rds": "buffer-changed", "ucx_perftest-put": "buffer-changed"}
 
 
