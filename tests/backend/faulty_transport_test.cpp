@@ -21,6 +21,8 @@ struct StillActor final : ActorContext {
   bool alone() const override { return true; }
   Watch watch(int /*fd*/, std::uint32_t /*events*/) override { return {}; }
   void fence_workers(const Fence& /*fence*/) override {}
+  const WorkerAgentActor& agent() const override { throw std::logic_error("it has no agent"); }
+  bool device_is_at_rest() const override { return true; }
   void quit() override {}
   ActorReport report() const override { return {}; }
 };
