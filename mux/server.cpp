@@ -52,7 +52,9 @@ class Server {
 
     bool is_full() const { return stream.queued() + held.size() >= max_queued_per_client; }
     bool may_ask() const { return !sending && !is_full(); }
-    void deliver(const Message& mad) { sending ? held.push_back(mad) : stream.queue(mad); }
+    void release() {
+      for (const Message& mad : std::exchange(held, {})) stream.queue(mad);
+    }
   };
 
   Result<> watch(int operation, int fd, std::uint64_t source, std::uint32_t events) {
@@ -109,10 +111,11 @@ class Server {
       } else if (Client& client = clients_.at(to->client); client.is_full()) {
         log_.warn("dropped a MAD for {}: its client does not read", to_string(to->gid));
       } else {
-        client.deliver({.gid = to->gid,
-                        .mad_length = mad_size,
-                        .envelope = incoming.envelope,
-                        .mad = incoming.mad});
+        // Held at first, since a request may be waiting in the socket.
+        client.held.push_back({.gid = to->gid,
+                               .mad_length = mad_size,
+                               .envelope = incoming.envelope,
+                               .mad = incoming.mad});
         attend(to->client);
       }
     }
@@ -125,7 +128,7 @@ class Server {
     Client& client = found->second;
     const Message request = *std::exchange(client.sending, std::nullopt);
     answer(client, request, outcome_of_send(request, sent.result));
-    for (const Message& mad : std::exchange(client.held, {})) client.deliver(mad);
+    client.release();
     attend(sent.client);
   }
 
@@ -155,6 +158,7 @@ class Server {
         client.sending = request;
       }
     }
+    if (!client.sending) client.release();
     VERBENA_TRY(client.stream.flush());
     std::uint32_t events = 0;
     if (client.may_ask()) events |= EPOLLIN;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <functional>
 #include <future>
 
 #include "base/unique_fd.hpp"
@@ -36,6 +37,7 @@ class PlayedPort final : public MadPort {
   Result<std::optional<IncomingMad>> receive() override {
     IncomingMad incoming;
     if (::read(fd(), &incoming, sizeof incoming) < 0) return std::nullopt;
+    if (while_receiving) while_receiving();
     return incoming;
   }
   Result<std::unique_ptr<MadSender>> open_sender() override {
@@ -44,6 +46,7 @@ class PlayedPort final : public MadPort {
 
   static inline const Gid silent = gid("10.0.0.66");
   std::promise<void> give_up;
+  std::function<void()> while_receiving;  // runs on the server's thread
 
  private:
   struct Sender final : MadSender {

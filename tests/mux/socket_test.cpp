@@ -180,6 +180,18 @@ TEST_CASE_METHOD(RunningMux,
   CHECK(waiting.mads[0].mad == req_mad(5, one));
 }
 
+TEST_CASE_METHOD(RunningMux, "a request that the server has yet to read is answered before a MAD") {
+  Stream stream = holder_of(one);
+  const Message registration{.request = Request::register_gid, .gid = two};
+  const Message request = GENERATE(true, false) ? mad_request(one, two) : registration;
+  port.while_receiving = [fd = stream.fd(), request] {
+    write_bytes(fd, std::as_bytes(std::span(&request, 1)));
+  };
+  port.arrive(one, req_mad(5, one));
+  CHECK(next_from(stream).kind == Kind::response);
+  CHECK(next_from(stream).kind == Kind::request);
+}
+
 TEST_CASE_METHOD(RunningMux, "after a restart the client registers the GIDs that it was given") {
   Listener listener(*this);
   Client& client = listener.client;
