@@ -2,6 +2,7 @@
 
 import shlex
 import signal
+import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -26,7 +27,8 @@ class GuestProcess(Process):
         self.name = name
         self.log = log
         self._guest = guest
-        self._pid_file = f"/run/{name}.pid"
+        # A daemon and its successor have one name.
+        self._pid_file = f"/run/{name}-{uuid.uuid4()}.pid"
         log.touch()
         self._job = guest.start(
             f"echo $$ >{self._pid_file}; exec {shlex.join(map(str, command))}"
