@@ -1,20 +1,21 @@
 #pragma once
 
 #include "base/result.hpp"
-#include "base/unique_fd.hpp"
 
 namespace verbena {
 
-/// The child's side of `--background`.
+/// The daemon's side of `--background`.
 class Background {
  public:
-  /// Forks, and returns in the child. The parent waits, and exits as the child does or says.
+  /// Returns in a new process, which init has adopted. The command's own process waits, and exits
+  /// with failure if that one ends before it calls `let_parent_go`.
   static Result<Background> enter();
-  /// The parent, if there is one, exits with success.
+  /// The command's process, if it waits, exits with success.
   void let_parent_go();
 
  private:
-  UniqueFd to_parent_;
+  /// A failure leaves it open until the exit, so that the command ends after the reason is printed.
+  int to_parent_ = -1;
 };
 
 }  // namespace verbena

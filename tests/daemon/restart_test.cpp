@@ -1,7 +1,12 @@
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 
 #include <csignal>
+#include <cstring>
+#include <fstream>
+#include <iterator>
 
 #include "daemon/parcel_post.hpp"
 #include "tests/daemon/raw_vmm.hpp"
@@ -123,6 +128,30 @@ TEST_CASE("systemd learns which process has taken over") {
   CHECK(systemd.next_state() == fmt::format("MAINPID={}", next->pid()));
   CHECK(systemd.next_state() == "READY=1");
   CHECK(served.daemon->exit_status() == 0);
+}
+
+std::size_t child_count() {
+  std::ifstream list(fmt::format("/proc/self/task/{}/children", ::getpid()));
+  return std::distance(std::istream_iterator<pid_t>(list), {});
+}
+
+TEST_CASE("a daemon in the background is systemd's child before it takes over") {
+  auto [systemd, served] = Service("device = [{socket = 'a'}]");
+  REQUIRE(::prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
+  served.daemon->pause();
+  const std::size_t with_both = child_count() + 2;
+  Verbena command(served.folder, {"serve", "-c", "v.toml", "--take-over", "--background"},
+                  systemd.environment());
+  for (int tries = 0; tries < 1000 && child_count() < with_both; ++tries) ::usleep(10'000);
+  CHECK(child_count() == with_both);
+  ::prctl(PR_SET_CHILD_SUBREAPER, 0);
+
+  served.daemon->signal(SIGCONT);
+  const pid_t next = std::stoi(systemd.next_state().substr(std::strlen("MAINPID=")));
+  CHECK(command.exit_status() == 0);
+  CHECK(served.daemon->exit_status() == 0);
+  ::kill(next, SIGTERM);
+  CHECK(::waitpid(next, nullptr, 0) == next);
 }
 
 TEST_CASE_METHOD(TwoPorts, "with no systemd, the signal for a restart ends nothing") {
