@@ -1,8 +1,11 @@
 """The `verbs` backend on Linux rxe or mlx5: played by the host-side driver, and under guests."""
 
 import shlex
+import tempfile
 from dataclasses import replace
 from functools import partial
+
+from verbena_lab import host
 
 from ..case import Case
 from ..session import ROOT, Session, check, find
@@ -32,6 +35,16 @@ def _stock_peer(session: Session) -> None:
     _conformance(session, "[stock-peer]")
     session.finish(server)
     find(r"^100 iters in", server.output)
+
+
+def _without_safeguard(session: Session) -> None:
+    """A backend that does not know its NIC for an mlx5 leaves on the copies out of CQEs."""
+    test = f"{session.program('conformance_verbs')} 'a short message and a short read land*'"
+    session.run(1, f"{FREE_QP1}; {test}")
+    with tempfile.TemporaryDirectory() as folder:
+        source = "int mlx5dv_is_supported(void* device) { return 0; }"
+        host.run("cc", "-shared", "-xc", "-", "-o", f"{folder}/blind.so", stdin=source)
+        find("SIGSEGV", session.run(1, f"! LD_PRELOAD={folder}/blind.so {test}"))
 
 
 def _messages(session: Session) -> None:
@@ -143,8 +156,10 @@ ON_RXE = [
 # The guest's mlx5 driver makes objects of its own on first use, and keeps them.
 ON_MLX5 = [
     replace(case, kept_objects=("pds", "mrs", "cqs", "srqs", "qps", "actors"))
-    for case in ON_RXE
-    if case.name in ("verbs-conformance", "verbs-stock-peer", "verbs-heavy")
+    for case in (
+        *(c for c in ON_RXE if c.name in ("verbs-conformance", "verbs-stock-peer", "verbs-heavy")),
+        Case("verbs-without-safeguard", _without_safeguard),
+    )
 ]
 
 ON_ONE_HOST = [Case("shared-nic", _shared_nic)]
