@@ -11,7 +11,7 @@ from pathlib import Path
 from . import host
 from .errors import LabError
 from .guest import Guest
-from .process import STOP_TIMEOUT_S, Process
+from .process import Process
 from .site import SerialLine, Site
 from .waiting import wait_until
 
@@ -50,7 +50,7 @@ class GuestProcess(Process):
     def terminate(self) -> None:
         self.send(signal.SIGTERM)
         what = f"{self.name} to end"
-        wait_until(lambda: not self.is_running, lambda: None, STOP_TIMEOUT_S, what)
+        wait_until(lambda: not self.is_running, lambda: None, RUN_TIMEOUT_S, what)
         if self._job.status != 0:
             raise self.failure()
 
