@@ -1,5 +1,7 @@
 // What a program finds on the mlx5 model and not on PVRDMA, through the stock library.
 
+#include <cstdlib>
+
 #include "tests/guest/programs/queue_pair.hpp"
 #include "tests/guest/programs/scenarios.hpp"
 #include "tests/guest/programs/steps.hpp"
@@ -44,7 +46,9 @@ void short_message_lands_when_polled() {
   pair.responder.qp.post_receive(1, {landing.sge(0, 4096)});
   pair.requester.qp.post({.sges = {source.sge(0, 32)}});
   pair.requester.sends.next(IBV_WC_SUCCESS);
-  expect(is_zero(landing.bytes()), "nothing in the buffer before the poll");
+  // The sanitizer turns off the delivery inside CQEs.
+  const bool is_sanitized = std::getenv("SANITIZED") != nullptr;
+  expect(is_zero(landing.bytes()) != is_sanitized, "it in the buffer early only if sanitized");
   expect_equal(pair.responder.receives.next(IBV_WC_SUCCESS).byte_len, 32, "its length");
   expect(is_filled(landing.bytes(0, 32), 1), "the message");
   expect(is_zero(landing.bytes().subspan(32)), "no byte after it to change");
