@@ -7,12 +7,13 @@ from verbena_lab.setup.packages import unpack_root
 
 from ..case import Case
 from ..session import ROOT, Session, check, find
-from .connections import CM_EXAMPLES_PORT as CM_PORT
-from .perftest import PORT as PERFTEST_PORT
+from .perftest import PORT
 
 PACKAGES = frozenset({"busybox-static"})
 NUMBERS = (101, 102)
+# It polls, as it must: QEMU's device gives a program no completion events.
 SEND_BW = "ib_send_bw -R -F -n 20 -s 1000"
+RESULT = r"^ 1000 +20 "
 
 
 class Vm:
@@ -32,8 +33,8 @@ class Vm:
         self._session.await_output(self.qemu, end)
         check(f"{end}0" in self.qemu.output, f"status 0 of: {command}")
 
-    def serve(self, command: str, port: int) -> None:
-        self.run(f"{command} & sh /lab-listening {port}")
+    def serve(self, command: str) -> None:
+        self.run(f"{command} & sh /lab-listening {PORT}")
 
 
 def _boot_command(session: Session) -> str:
@@ -58,22 +59,19 @@ def _old_qemu(session: Session) -> None:
     session.await_output(mux, "listening on")
     one, two = (Vm(session, boot, number) for number in NUMBERS)
 
-    one.serve("rdma_server", CM_PORT)
-    two.run(f"rdma_client -s {one.address}")
-    one.run("wait $!")
-
-    one.serve("rdma_server", CM_PORT)
-    session.run(2, f"rdma_client -s {one.address}")
-    one.run("wait $!")
-
-    server = session.serve(2, "rdma_server", CM_PORT)
-    two.run("rdma_client -s 10.77.0.2")
-    session.finish(server)
-
-    one.serve(SEND_BW, PERFTEST_PORT)
+    one.serve(SEND_BW)
     two.run(f"{SEND_BW} {one.address}")
     one.run("wait $!")
-    find(r"^ 1000 +20 ", one.qemu.output)
+
+    one.serve(SEND_BW)
+    find(RESULT, session.run(2, f"{SEND_BW} {one.address}"))
+    one.run("wait $!")
+
+    server = session.serve(2, SEND_BW, PORT)
+    two.run(f"{SEND_BW} 10.77.0.2")
+    session.finish(server)
+    for job in (one.qemu, two.qemu, server):
+        find(RESULT, job.output)
 
     for job in (one.qemu, two.qemu, mux):
         session.stop(job)
