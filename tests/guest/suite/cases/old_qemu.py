@@ -63,10 +63,7 @@ def _old_qemu(session: Session) -> None:
     two.run(f"{SEND_BW} {one.address}")
     one.run("wait $!")
 
-    one.serve(SEND_BW)
-    find(RESULT, session.run(2, f"{SEND_BW} {one.address}"))
-    one.run("wait $!")
-
+    # Not the other way: perftest listens twice, and a much faster client can come too early.
     server = session.serve(2, SEND_BW, PORT)
     two.run(f"{SEND_BW} 10.77.0.2")
     session.finish(server)
