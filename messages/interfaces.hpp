@@ -152,7 +152,7 @@ using FabricActor = AnyActor::extend<
 using WorkerAgentActor = AnyActor::extend<
     reacts_to<struct SetRoute>,
     reacts_to<struct SetTap>,
-  reacts_to<struct WatchQuietDoorbells>,
+    reacts_to<struct WatchQuietDoorbells>,
     reacts_to<Barrier>>;
 // clang-format on
 

@@ -211,7 +211,7 @@ void add_bench(CLI::App& app, int& status) {
       ->transform(CLI::IsMember({"contiguous", "scattered"}, CLI::ignore_case));
   flags
       .add_option("--qps", options.qps,
-                  "For active-qps (10,000), idle-qps and upgrade (100,000), rest (1,000)")
+                  "For active-qps (10,000), idle-qps and upgrade (100,000), rest (1,000), idle-devices (2,000)")
       ->check(CLI::Range(1, 130'000))
       ->default_str("");
   flags
@@ -220,6 +220,8 @@ void add_bench(CLI::App& app, int& status) {
       ->expected(2)
       ->check(CLI::Range(0, 1023))
       ->default_str("");
+  flags.add_option("--model", options.model, "The devices' setting of that name")
+      ->transform(CLI::IsMember({"pvrdma", "mlx5"}, CLI::ignore_case));
   flags.add_option("--doorbells", options.doorbells, "The devices' setting of that name")
       ->transform(CLI::IsMember({"trap", "poll"}, CLI::ignore_case));
   flags.add_option("--sanitize", options.sanitize, "The devices' setting of that name")

@@ -83,11 +83,10 @@ void DoorbellRouter::note_empty_poll(CqHandle cq) {
   if (!before || now - *before > std::chrono::milliseconds(1500)) return;
   has_advised_ = true;
   shared_.log.warn(
-      "a program spends its time on empty polls of a CQ, and each leaves the VM. doorbells = "
-      "\"poll\" "
-      "(in the lab, --doorbells poll) avoids that, at the price of extra CQ events and of up to 4 "
-      "ms "
-      "for the first request after a quiet time. The mlx5 model has no extra events");
+      "a program spends its time on empty polls of a CQ, and each leaves the VM. The setting "
+      "doorbells=poll (in the lab, --doorbells poll) avoids that, at the price of extra CQ events "
+      "and of up to 4 ms for the first request after a quiet time. The mlx5 model has no extra "
+      "events");
 }
 
 void DoorbellRouter::await_doorbell(const AwaitDoorbell& awaited) {

@@ -2,8 +2,8 @@
 
 #include <atomic>
 #include <optional>
-
 #include <vector>
+
 #include "base/mapping.hpp"
 #include "base/parcel.hpp"
 #include "messages/types/ids.hpp"

@@ -9,7 +9,7 @@ TEST_CASE("a program that spins on trapped polls is told once which setting help
   const Privilege privilege = GENERATE(Privilege::user, Privilege::kernel);
   std::atomic<int> told = 0;
   const auto count = [](void* opaque, verbena_log_level /*level*/, const char* line) {
-    if (std::string_view(line).find("doorbells = \"poll\"") != std::string_view::npos) {
+    if (std::string_view(line).find("doorbells=poll") != std::string_view::npos) {
       ++*static_cast<std::atomic<int>*>(opaque);
     }
   };

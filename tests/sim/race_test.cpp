@@ -1,6 +1,7 @@
 // Races too narrow for the random scenario, each aimed at on the simulator.
 
 #include <deque>
+
 #include "actors/runtime/outside_request.hpp"
 #include "tests/catch.hpp"
 #include "tests/sim/simulated_runtime.hpp"

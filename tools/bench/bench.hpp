@@ -11,6 +11,7 @@ struct BenchOptions {
   std::vector<std::string> operations{"send", "write", "read"};
   std::vector<std::uint32_t> sizes{8, 256, 4096, 65'536, 1'048'576};
   std::vector<std::string> layouts{"contiguous"};
+  std::string model = "pvrdma";
   std::string doorbells = "trap";
   std::string sanitize = "off";
   std::vector<std::uint32_t> cpus;  // the guests' and the worker's; the first two allowed if empty

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <optional>
 // The measured loops. Each runs for about `seconds`, and leaves nothing in flight.
 
 #include <functional>
+#include <optional>
 
 #include "base/thread.hpp"
 #include "tools/bench/rig.hpp"

@@ -42,7 +42,8 @@ Rig::Rig(const Setup& setup) {
   for (const std::size_t guest : {0, 1}) {
     machines[guest] = must(
         driver::Machine::boot(runtime.get(), {.settings = {{"dev-caps-max-qp", "65535"},
-                                                           {"doorbells", setup.doorbells},
+                                                           {"model", setup.model},
+{"doorbells", setup.doorbells},
                                                            {"sanitize", setup.sanitize}},
                                               .addresses = {fmt::format("10.0.0.{}", guest + 1)},
                                               .guest = {.ram_size = std::size_t{4} << 30}}));
@@ -83,7 +84,15 @@ Channel::Channel(const Rig& rig, const ChannelShape& shape)
 }
 
 driver::SendWr Channel::request(Opcode opcode, std::size_t from) const {
-  return driver::rdma_wr(opcode, 0, {buffers[from]->sge(0, bytes)}, buffers[1 - from]->remote());
+  constexpr std::size_t most_inline = 12;  // what fits in the place of one SGE
+  const driver::Mr& own = *buffers[from];
+  driver::SendWr wr = driver::rdma_wr(opcode, 0, {own.sge(0, bytes)}, buffers[1 - from]->remote());
+  if (bytes <= most_inline && opcode != Opcode::read &&
+      processes[from].context->guest().model() == ModelKind::mlx5) {
+    wr.inline_data = {own.pages().at(0), bytes};
+    wr.sges.clear();
+  }
+  return wr;
 }
 
 void Channel::fail(const abi::Cqe& cqe) {

@@ -17,6 +17,7 @@ inline double seconds_since(Clock::time_point start) {
 struct Setup {
   std::uint32_t guest_cpu = 0;
   std::uint32_t worker_cpu = 0;
+  std::string model;
   std::string doorbells;
   std::string sanitize;
 };

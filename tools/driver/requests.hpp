@@ -2,6 +2,7 @@
 
 // Work requests, built as in `write_wr(1, {mr.sge(0, 8)}, peer.remote(0)).with_immediate(7)`.
 
+#include <span>
 #include <vector>
 
 #include "device/pvrdma/abi.hpp"
@@ -36,6 +37,7 @@ struct ReceiveWr {
 struct SendWr {
   abi::SendWqe wqe{};
   Sges sges;
+  std::span<const std::byte> inline_data;  // mlx5 only; it comes before the SGEs' bytes
 
   SendWr(Opcode opcode, std::uint64_t id, Sges list = {}) : sges(std::move(list)) {
     wqe.wr_id = id;

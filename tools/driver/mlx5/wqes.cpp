@@ -86,6 +86,14 @@ void add_invalidation(SendSegments& wqe) {
   mlx5::WritableBits({add(wqe, key_context_segments), segment_size}).set(mlx5::field::key::free, 1);
 }
 
+bool add_inline(SendSegments& wqe, std::span<const std::byte> bytes) {
+  constexpr std::uint32_t is_inline = 1U << 31;
+  const std::size_t segments = (sizeof is_inline + bytes.size() + segment_size - 1) / segment_size;
+  if (wqe.count + segments > SendSegments::most) return false;
+  std::ranges::copy(bytes, store_big<4>(add(wqe, segments), is_inline | bytes.size()));
+  return true;
+}
+
 std::uint8_t flags_of(const abi::SendWqe& request, bool signal_all) {
   constexpr std::uint8_t solicited = 2, signalled = 8, fenced = 0x80;
   const auto has = [&](std::uint32_t flag) { return (request.flags & flag) != 0; };
@@ -120,6 +128,7 @@ bool encode_send(const SendWr& wr, const Sender& sender, SendSegments& wqe) {
   } else if (opcode == Opcode::local_invalidate) {
     add_invalidation(wqe);
   }
+  if (!wr.inline_data.empty() && !add_inline(wqe, wr.inline_data)) return false;
   for (const abi::Sge& sge : wr.sges) {
     if (wqe.count == SendSegments::most) return false;
     if (sge.length != 0) store_pointer(add(wqe), sge);
