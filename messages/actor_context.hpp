@@ -33,8 +33,8 @@ class ActorContext {
   virtual void wake_at(TimePoint time) = 0;
   /// Asks for one `Resume`, behind the worker's other messages. Long work goes on this way.
   virtual void resume_later() = 0;
-  /// Nothing else is waiting for the worker, so long work may go on a little without a `Resume`.
-  virtual bool alone() const = 0;
+  /// Long work asks after each slice whether it may do another. If not, a `Resume` will follow.
+  virtual bool turn_lasts() = 0;
   /// `events` are epoll's, level-triggered. Drop the watch before the descriptor is closed.
   [[nodiscard]] virtual Watch watch(int fd, std::uint32_t events) = 0;
 

@@ -17,15 +17,18 @@ void DoorbellRouter::with_work_queue(QueueId queue, Use use) {
 DoorbellRouter::DoorbellRouter(ActorContext& self, const DeviceShared& shared, Duration spin)
     : self_(self),
       shared_(shared),
-      watcher_(shared.mapped_doorbells, spin, std::bind_front(&DoorbellRouter::post, this)) {}
+      watcher_(shared.mapped_doorbells, spin, std::bind_front(&DoorbellRouter::ring, this)) {}
 
-void DoorbellRouter::post(QueueId queue, Doorbell doorbell) {
-  const auto ring = [&](const auto& actor) { actor.post(doorbell); };
+// Only one of many is handled at once, or a guest with many queues would hold the worker for long.
+void DoorbellRouter::ring(QueueId queue, Doorbell doorbell, bool at_once) {
   switch (queue.kind) {
     case QueueKind::cq:
       return with<CqShortcut>(queue.handle, [](const auto& cq) { cq.post(Arm{}); });
-    case QueueKind::frames: return with<EthernetShortcut>(queue.handle, ring);
-    default: return with_work_queue(queue, ring);
+    case QueueKind::frames:
+      return with<EthernetShortcut>(queue.handle, [&](const auto& port) { port.post(doorbell); });
+    default:
+      return with_work_queue(
+          queue, [&](const auto& actor) { at_once ? actor.call(doorbell) : actor.post(doorbell); });
   }
 }
 
@@ -60,13 +63,7 @@ void DoorbellRouter::detach(QueueId queue) {
 
 void DoorbellRouter::take_pending() {
   shared_.doorbells->drain([this](const PendingDoorbells::Mark& mark) {
-    if (mark.queue.kind == QueueKind::frames) return post(mark.queue, mark.doorbell);
-    if (mark.queue.kind != QueueKind::cq) {
-      // Only one is handled at once, or a guest with many queues would hold the worker for long.
-      return with_work_queue(mark.queue, [&](const auto& actor) {
-        mark.last ? actor.call(mark.doorbell) : actor.post(mark.doorbell);
-      });
-    }
+    if (mark.queue.kind != QueueKind::cq) return ring(mark.queue, mark.doorbell, mark.last);
     if (mark.polled) note_empty_poll(CqHandle{mark.queue.handle});
     if (!mark.armed) return;
     with<CqShortcut>(mark.queue.handle, [&](const CqShortcut& cq) { cq.post(mark.arm); });

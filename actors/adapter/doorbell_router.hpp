@@ -33,7 +33,7 @@ class DoorbellRouter {
   void with(std::uint32_t handle, Use use);
   template <class Use>
   void with_work_queue(QueueId queue, Use use);
-  void post(QueueId queue, Doorbell doorbell);
+  void ring(QueueId queue, Doorbell doorbell, bool at_once);
   [[gnu::noinline]] void note_empty_poll(CqHandle cq);
 
   ActorContext& self_;

@@ -101,7 +101,7 @@ void DoorbellWatcher::scan_context(ContextHandle handle, Context& context, TimeP
 void DoorbellWatcher::look_at(Queue& queue, TimePoint now) {
   const Doorbell moved = queue.tails->look();
   if (!moved.send && !moved.receive) return;
-  ring_(queue.id, moved);
+  ring_(queue.id, moved, last_active_ != now);
   last_active_ = queue.last_active = now;
   if (queue.busy || busy_.size() == most_busy_queues) return;
   queue.busy = true;

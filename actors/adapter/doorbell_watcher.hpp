@@ -19,7 +19,8 @@ namespace verbena {
 /// context that has rung has all its queues swept soon after. An idle guest costs no sweep.
 class DoorbellWatcher {
  public:
-  using Ring = std::function<void(QueueId, Doorbell)>;
+  /// The last argument is true for the first of a pass.
+  using Ring = std::function<void(QueueId, Doorbell, bool)>;
 
   DoorbellWatcher(std::shared_ptr<const MappedDoorbells> pages, Duration spin, Ring ring)
       : pages_(std::move(pages)), spin_(spin), ring_(std::move(ring)) {}

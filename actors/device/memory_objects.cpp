@@ -91,10 +91,13 @@ void MemoryObjects::resume() {
   if (!walking_) return;
   NewMr mr = std::move(*walking_);
   walking_.reset();  // so that a crash drops its reply
-  Result<RegionPtr> pages = mr.walk->step(tables_.memory, use_for(mr.registration.access));
+  Result<RegionPtr> pages;
+  do {
+    pages = mr.walk->step(tables_.memory, use_for(mr.registration.access));
+  } while (pages && !*pages && self_.turn_lasts());
   if (pages && !*pages) {
     walking_ = std::move(mr);
-    return self_.resume_later();
+    return;
   }
   if (pages) pages = tables_.budget.charge(*pages);
   if (!pages) return mr.reply(tl::unexpected(pages.error()));

@@ -155,6 +155,19 @@ void ActorSlot::resume() {
   tell(Resume{});
 }
 
+void ActorSlot::resume_at_once() {
+  if (mailbox_depth_ != 0) return resume();
+  deferred_ = false;
+  count_queued();
+  deliver(*new DirectEnvelope<ActorState, Resume>(*this, {}));
+}
+
+bool ActorSlot::turn_lasts() {
+  if (executor_.turn_lasts(*this)) return true;
+  resume_later();
+  return false;
+}
+
 void ActorSlot::fence_workers(const Fence& fence) {
   const std::vector<WorkerAgentActor>& agents = *group_->agents;
   for (std::size_t index = 0; index < agents.size(); ++index) {

@@ -32,6 +32,7 @@ struct ActorGroup {
   Envelope* oldest = nullptr;
   Envelope* newest = nullptr;
   Fifo<ActorSlot*> deferred;
+  TimePoint turn_ends;  // of its long work; once that has yielded, when it did
 
   TraceRing trace;
 };
@@ -63,19 +64,23 @@ class ActorSlot : public ActorContext {
   /// Handles and releases an envelope that was counted.
   static void deliver(Envelope& envelope);
   void resume();
+  /// The same, but ahead of other actors' messages.
+  void resume_at_once();
   template <class Event>
   void tell(Event event) {
     accept(*new DirectEnvelope<ActorState, Event>(*this, std::move(event)));
   }
   /// As if a handler had thrown.
   void crash(std::string_view cause);
+  /// Says what it was before.
+  bool set_awaits_turn(bool awaits) { return std::exchange(awaits_turn_, awaits); }
 
   caf::strong_actor_ptr handle() const final { return actor_.ctrl(); }
   WorkerId worker() const final { return executor_.id(); }
   TimePoint now() const final { return executor_.now(); }
   void wake_at(TimePoint time) final;
   void resume_later() final;
-  bool alone() const final { return executor_.idle(); }
+  bool turn_lasts() final;
   Watch watch(int fd, std::uint32_t events) final { return executor_.watch(*this, fd, events); }
   void fence_workers(const Fence& fence) final;
   bool device_is_at_rest() const final {
@@ -110,6 +115,7 @@ class ActorSlot : public ActorContext {
   ActorName name_;
   std::uint8_t nesting_ = 0;  // 0 unless it is in a handler
   bool deferred_ = false;
+  bool awaits_turn_ = false;
   bool quitting_ = false;
 };
 

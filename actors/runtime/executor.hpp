@@ -42,8 +42,8 @@ class Executor : public caf::execution_unit {
   /// Besides the present handler. What another thread has only just posted need not count.
   virtual bool has_work_for(const ActorGroup& group) const = 0;
 
-  /// It is known to have nothing to do but the present handler.
-  virtual bool idle() const { return false; }
+  /// Whether long work may do one more slice. If not, the actor is deferred next.
+  virtual bool turn_lasts(ActorSlot& /*actor*/) { return false; }
   /// One more handler may run inside the present one.
   virtual bool may_nest() { return true; }
 

@@ -13,9 +13,18 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// One pass runs this many messages and then one slice of long work, so a small message's whole
-// chain of hops waits for one slice at most.
+// One pass runs this many messages and then one turn of long work, so a small message's whole chain
+// of hops waits for one turn at most. While long work waits, the messages' time is bounded too.
 constexpr int messages_per_pass = 16;
+constexpr Duration longest_pass = 2us;
+
+// Long work keeps the worker for twice the time that it has waited, so no flood of messages takes
+// half of it. A longer turn would push another guest's buffers out of the core's cache.
+constexpr int turn_per_wait = 2;
+constexpr Duration longest_turn = 6us;
+// With nothing else to do, it only has to stop for a look at the descriptors.
+constexpr Duration longest_turn_alone = 30us;
+
 constexpr Duration busy_poll_period = 20us;
 
 // After this, a spin lets other threads have the CPU: one of them may be bringing the next
@@ -52,11 +61,12 @@ void Worker::run() {
   TimePoint last_work;
   TimePoint last_poll;
   while (!stopping_.load(std::memory_order_relaxed)) {
+    first_slice_ended_.reset();
     bool worked = take_inbox();
-    run_messages();
-    // At once, or it would run ahead of the doorbells that the next pass takes in.
-    if (run_deferred()) {
-      run_messages();
+    if (!with_messages_.empty()) run_messages();
+    if (!with_deferred_.empty()) {
+      run_deferred();
+      if (!with_messages_.empty() && awaiting_turns_ == 0) run_messages();
       worked = true;
     }
 
@@ -94,10 +104,19 @@ bool Worker::has_work_for(const ActorGroup& group) const {
   return group.oldest != nullptr || !group.deferred.empty();
 }
 
-bool Worker::idle() const {
-  const std::optional<TimePoint> timer = next_timer();
-  return inbox_.load(std::memory_order_relaxed) == nullptr && with_messages_.empty() &&
-         with_deferred_.empty() && (!timer || now() < *timer);
+// What else is deferred is short, as a pass over polled doorbells is, and waits one turn at most.
+bool Worker::turn_lasts(ActorSlot& actor) {
+  const TimePoint time = now();
+  TimePoint& turn_ends = actor.group()->turn_ends;
+  if (!first_slice_ended_) first_slice_ended_ = time;
+  const bool is_wanted = inbox_.load(std::memory_order_relaxed) != nullptr ||
+                         !with_messages_.empty() || awaiting_turns_ > 0 ||
+                         next_timer().value_or(TimePoint::max()) <= time;
+  const Duration most = with_deferred_.empty() ? longest_turn_alone : longest_turn;
+  if (time < turn_ends || (!is_wanted && time - *first_slice_ended_ < most)) return true;
+  turn_ends = time;
+  if (!actor.set_awaits_turn(true)) ++awaiting_turns_;
+  return false;
 }
 
 void Worker::stop() {
@@ -108,9 +127,10 @@ void Worker::stop() {
 bool Worker::drain() {
   const Running running(*this);
   take_inbox();
-  const bool any = !with_messages_.empty();
+  const bool any = !with_messages_.empty() || !with_deferred_.empty();
   run_messages();
-  return run_deferred() || any;
+  if (!with_deferred_.empty()) run_deferred();
+  return any;
 }
 
 [[gnu::flatten]] void Worker::post(Envelope& envelope) {
@@ -151,15 +171,18 @@ bool Worker::take_inbox() {
   return true;
 }
 
-[[gnu::flatten]] void Worker::run_messages() {
+[[gnu::flatten, gnu::noinline]] void Worker::run_messages() {
+  const TimePoint began = awaiting_turns_ > 0 ? now() : TimePoint{};
   for (int count = 0; count < messages_per_pass && !with_messages_.empty(); ++count) {
     ActorGroup& group = *with_messages_.take_front();
     Envelope& envelope = *std::exchange(group.oldest, group.oldest->next());
     if (group.oldest != nullptr) with_messages_.push_back(&group);
     ActorSlot::deliver(envelope);
+    if (with_messages_.empty()) return;
+    if (awaiting_turns_ > 0 && now() - began > longest_pass) return;
     // Or another guest's doorbell would wait for all the messages of a command. But while long work
     // waits for its slice, a flood must not be able to fill each pass.
-    if (!with_messages_.empty() && with_deferred_.empty()) take_inbox();
+    if (with_deferred_.empty()) take_inbox();
   }
 }
 
@@ -169,13 +192,19 @@ void Worker::defer(ActorSlot& actor) {
   group.deferred.push_back(&actor);
 }
 
-bool Worker::run_deferred() {
-  if (with_deferred_.empty()) return false;
+void Worker::run_deferred() {
   ActorGroup& group = *with_deferred_.take_front();
-  ActorSlot* actor = group.deferred.take_front();
+  ActorSlot& actor = *group.deferred.take_front();
   if (!group.deferred.empty()) with_deferred_.push_back(&group);
-  actor->resume();
-  return true;
+  if (!actor.set_awaits_turn(false)) {
+    return with_messages_.empty() ? actor.resume_at_once() : actor.resume();
+  }
+  --awaiting_turns_;
+  const TimePoint time = now();
+  const Duration waited = std::max(time - group.turn_ends, Duration::zero());
+  group.turn_ends = time + std::min(turn_per_wait * waited, longest_turn);
+  first_slice_ended_.reset();
+  actor.resume_at_once();
 }
 
 Watch Worker::watch(ActorSlot& actor, int fd, std::uint32_t events) {

@@ -28,7 +28,7 @@ class Worker final : public Executor {
   Watch watch(ActorSlot& actor, int fd, std::uint32_t events) override;
   TimePoint now() const override { return std::chrono::steady_clock::now(); }
   bool has_work_for(const ActorGroup& group) const override;
-  bool idle() const override;
+  bool turn_lasts(ActorSlot& actor) override;
 
  private:
   struct Watcher {
@@ -41,7 +41,7 @@ class Worker final : public Executor {
   bool await_inbox() const;
   bool take_inbox();
   void run_messages();
-  bool run_deferred();
+  void run_deferred();
   bool poll(std::optional<Duration> timeout);
   bool sleep();
 
@@ -50,6 +50,8 @@ class Worker final : public Executor {
   UniqueFd alarm_;
   Fifo<ActorGroup*> with_messages_;
   Fifo<ActorGroup*> with_deferred_;
+  std::uint32_t awaiting_turns_ = 0;            // deferred actors whose long work has yielded
+  std::optional<TimePoint> first_slice_ended_;  // in this turn
   std::unordered_map<int, Watcher> watchers_;
   std::atomic<bool> stopping_{false};
 

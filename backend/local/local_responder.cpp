@@ -12,14 +12,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A small message waits for the slice in hand, so a turn begins with a short one. After a long wait
-// it is longer, lest a guest that floods the worker with small work take nearly all of it.
-constexpr std::uint32_t shortest_slice = 32 * 1024;
-constexpr std::uint32_t longest_slice = 128 * 1024;
-constexpr Duration wait_per_shortest_slice = 2us;
-constexpr std::uint32_t slice_while_alone = 64 * 1024;
-// Even with nothing else to do, a turn ends after this many, so that descriptors are polled.
-constexpr std::uint8_t most_slices_per_turn = 17;
+// A small message waits for the slice in hand, so a turn begins with a short one.
+constexpr std::uint32_t first_slice = 32 * 1024;
+constexpr std::uint32_t later_slice = 64 * 1024;
 
 // A datagram that waits holds up those for other peers behind it, so it does not wait for long.
 constexpr Duration longest_pause_for_datagrams = 1s;
@@ -29,7 +24,7 @@ constexpr Duration longest_pause_for_datagrams = 1s;
 void LocalResponder::accept(LocalRequests&& batch) {
   if (!admits(batch)) return qp_.is_live() ? count_if_out_of_order(batch) : tell_if_paused(batch);
   if (waiting_.empty()) {
-    start_turn({});
+    budget_ = first_slice;
     if (serve_batch(batch) == Progress::done) return;
   }
   waiting_.push_back(std::move(batch));
@@ -52,37 +47,24 @@ void LocalResponder::count_if_out_of_order(const LocalRequests& batch) const {
     qp_.count(ahead <= mask_24_bits / 2 ? Counter::out_of_sequence : Counter::duplicates);
 }
 
-void LocalResponder::start_turn(Duration waited) {
-  budget_ = shortest_slice * std::clamp<Duration::rep>(waited / wait_per_shortest_slice, 1,
-                                                       longest_slice / shortest_slice);
-  slices_ = 1;
-}
-
-bool LocalResponder::start_slice() {
-  if (slices_ == most_slices_per_turn || !qp_.self().alone()) return false;
-  budget_ = slice_while_alone;
-  ++slices_;
-  return true;
-}
-
 void LocalResponder::receives_posted() {
   if (qp_.attributes().suspended) return;
   invite_retry();
-  if (!yielded_at_) serve_waiting({});
+  if (!has_yielded_) serve_waiting();
 }
 
 void LocalResponder::invite_retry() {
   if (refused_) caf::anon_send(std::exchange(refused_, {}).handle(), RetryNow{});
 }
 
-void LocalResponder::serve_waiting(Duration waited) {
-  start_turn(waited);
+void LocalResponder::serve_waiting() {
+  budget_ = first_slice;
   while (!waiting_.empty() && serve_batch(waiting_.front()) == Progress::done) waiting_.pop_front();
 }
 
 void LocalResponder::resume() {
-  const std::optional<TimePoint> since = std::exchange(yielded_at_, std::nullopt);
-  serve_waiting(since ? qp_.self().now() - *since : Duration{});
+  has_yielded_ = false;
+  serve_waiting();
 }
 
 void LocalResponder::tell_if_paused(LocalRequests& batch) {
@@ -112,10 +94,12 @@ void LocalResponder::persist(Archive& archive) { persist_psn(archive, psn_); }
   if (refused_) refused_ = {};
   if (batch.connected && batch.lease->valid()) qp_.peer_heard();
   while (reply.done < batch.requests.size() && batch.lease->valid() && qp_.is_live()) {
-    if (budget_ == 0 && !start_slice()) {
-      yielded_at_ = qp_.self().now();
-      qp_.self().resume_later();
-      return Progress::paused;
+    if (budget_ == 0) {
+      if (!qp_.self().turn_lasts()) {
+        has_yielded_ = true;
+        return Progress::paused;
+      }
+      budget_ = later_slice;
     }
     const LocalRequest& request = batch.requests[reply.done];
     const Step step = !request.buffer.valid() ? refused(Fault::memory_gone)

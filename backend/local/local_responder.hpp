@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "backend/transport.hpp"
 
@@ -32,10 +31,8 @@ class LocalResponder {
   bool admits(const LocalRequests& batch) const;
   [[gnu::noinline]] void count_if_out_of_order(const LocalRequests& batch) const;
   [[gnu::noinline]] void tell_if_paused(LocalRequests& batch);
-  void serve_waiting(Duration waited);
+  void serve_waiting();
   void invite_retry();
-  void start_turn(Duration waited);
-  bool start_slice();
   Progress serve_batch(LocalRequests& batch);
   [[gnu::noinline]] Step serve_datagram(const LocalRequests& batch, const LocalRequest& request);
   Step serve_connected(const LocalRequest& request, Mtu mtu);
@@ -50,8 +47,7 @@ class LocalResponder {
   std::uint32_t copied_ = 0;  // of the request in hand
   std::uint32_t budget_ = 0;  // bytes left in this slice
   std::uint32_t psn_ = 0;
-  std::uint8_t slices_ = 0;  // in this turn
-  std::optional<TimePoint> yielded_at_;
+  bool has_yielded_ = false;
 };
 
 }  // namespace verbena

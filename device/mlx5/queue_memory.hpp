@@ -89,10 +89,14 @@ class CountedRing : public Source {
 
   Checked<> refresh() final {
     if (ring_.entries == 0 || broken_) return {};
+    prefetch(taken_);  // its miss then overlaps that of the record
     const std::uint16_t waiting = ring_.posted->read() - taken_;
     broken_ = waiting > ring_.entries || waiting < this->ready();
     this->counts_.ready = broken_ ? 0 : waiting;
     if (broken_) return refused(Fault::bad_ring_index);
+    for (std::uint32_t ahead = 1; ahead < std::min<std::uint32_t>(waiting, look_ahead); ++ahead) {
+      prefetch(taken_ + ahead);
+    }
     return {};
   }
 
@@ -128,13 +132,21 @@ class CountedRing : public Source {
     taken_ += entries;
     this->counts_.ready -= entries;
     ++this->counts_.taken;
+    if (this->ready() >= look_ahead) prefetch(taken_ + look_ahead - 1);
   }
 
   WorkRing ring_;
   std::uint16_t taken_ = 0;  // entries
 
  private:
+  static constexpr std::uint32_t look_ahead = 8;
+
   void show_released() final {}
+
+  /// The guest's core had the entry last. Asked for early, such misses overlap.
+  void prefetch(std::uint32_t count) const {
+    __builtin_prefetch(byte_at(*ring_.pages, ring_.offset + ring_.offset_of(count)));
+  }
 
   bool broken_ = false;
 };

@@ -18,7 +18,7 @@ struct StillActor final : ActorContext {
   TimePoint now() const override { return {}; }
   void wake_at(TimePoint /*time*/) override {}
   void resume_later() override {}
-  bool alone() const override { return true; }
+  bool turn_lasts() override { return true; }
   Watch watch(int /*fd*/, std::uint32_t /*events*/) override { return {}; }
   void fence_workers(const Fence& /*fence*/) override {}
   const WorkerAgentActor& agent() const override { throw std::logic_error("it has no agent"); }

@@ -4,5 +4,6 @@ verbena_layer(bench
   USES base messages adapter vfio_user driver
   LINKS nlohmann_json::nlohmann_json)
 
-# scripts/bench preloads this.
+# scripts/bench preloads these.
 add_library(verbena_call_counter MODULE EXCLUDE_FROM_ALL call_counter.c)
+add_library(verbena_for_valgrind MODULE EXCLUDE_FROM_ALL for_valgrind.c)

@@ -25,9 +25,14 @@ std::vector<double> time_requests(const Channel& channel, Opcode opcode, double 
   PerGuest<driver::SendWr> requests{channel.request(opcode, 0), channel.request(opcode, 1)};
   const PerGuest<std::vector<driver::ReceiveWr>> receives{
       std::vector(longest_list, channel.receive(0)), std::vector(longest_list, channel.receive(1))};
+  // A queue that never signals fills up, on mlx5 as on a card.
+  const PerGuest<driver::SendWr> signalled = requests;
   if (sending) {
     for (driver::SendWr& request : requests) request.unsignalled();
   }
+  const auto ends_request = [&](const abi::Cqe& cqe) {
+    return !sending || cqe.opcode == raw(CompletionOpcode::receive);
+  };
 
   std::vector<double> times;
   const auto end = Clock::now() + Seconds(seconds);
@@ -39,9 +44,10 @@ std::vector<double> time_requests(const Channel& channel, Opcode opcode, double 
       const std::size_t from = sending ? i % 2 : 0;
       bool completed = false;
       const auto start = Clock::now();
-      qps[from]->post(requests[from]);
+      qps[from]->post((i < 2 ? signalled : requests)[from]);
       spin_until([&] {
-        channel.reap(sending ? 1 - from : from, [&](const abi::Cqe&) { completed = true; });
+        channel.reap(sending ? 1 - from : from,
+                     [&](const abi::Cqe& cqe) { completed |= ends_request(cqe); });
         return completed;
       });
       now = Clock::now();

@@ -39,11 +39,12 @@ Rig::Rig(const Setup& setup) {
   move_this_thread_to(setup.worker_cpu);
   runtime = must(driver::create_runtime({{"log-level", "error"}}));
   move_this_thread_to(setup.guest_cpu);
+  const std::string most_qps = setup.model == "mlx5" ? "32768" : "65535";
   for (const std::size_t guest : {0, 1}) {
     machines[guest] = must(
-        driver::Machine::boot(runtime.get(), {.settings = {{"dev-caps-max-qp", "65535"},
+        driver::Machine::boot(runtime.get(), {.settings = {{"dev-caps-max-qp", most_qps},
                                                            {"model", setup.model},
-{"doorbells", setup.doorbells},
+                                                           {"doorbells", setup.doorbells},
                                                            {"sanitize", setup.sanitize}},
                                               .addresses = {fmt::format("10.0.0.{}", guest + 1)},
                                               .guest = {.ram_size = std::size_t{4} << 30}}));
