@@ -171,7 +171,7 @@ class Daemon:
         top: Table = {"log-level": "warn", "control-socket": str(self.control_socket)}
         text = _toml(top | {"allow-capture": True} | settings.daemon)
         for card, keys in devices.items():
-            own_nic: Table = {} if card.guest.needs_vmxnet3 else {"mac": card.mac}
+            own_nic: Table = {} if card.guest.needs_nic else {"mac": card.mac}
             table = {"log-keys": True} | own_nic | keys | settings.keys_of(card.guest.name)
             table |= {"name": card.name, "socket": str(self.device_socket(card))}
             if card.rail:

@@ -50,6 +50,7 @@ def _environment(site: Site, guest: Identity) -> dict[str, str]:
         "LAB_IPV6": guest.cards[0].ipv6,
         "LAB_DEVICES": str(len(guest.cards)),
         "LAB_DRIVER": guest.driver,
+        "LAB_NIC_DRIVER": settings.nic_driver(guest),
         "LAB_MODULES": str(site.boot_files.kernel.modules),
         "LAB_CODE": str(LAB_FOLDER),
         "LAB_DIRECTORY": os.getcwd(),

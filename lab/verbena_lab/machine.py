@@ -7,7 +7,7 @@ from pathlib import Path
 from .settings import Identity
 from .site import Site
 
-# The id that a backend gives to the netdev behind the guest's vmxnet3.
+# The id that a backend gives to the netdev behind a guest's NIC from QEMU.
 NETDEV = "ethernet"
 
 # QEMU drops the device for good when a reply takes longer than this; its own limit is 5 s.
@@ -59,11 +59,11 @@ def qemu_arguments(
         *(shared_folder("share", settings.share) if settings.share else []),
         *wiring.network,
     ]
-    if guest.needs_vmxnet3:
+    if guest.needs_nic:
         # PVRDMA's driver wants it as function 0 of the device's slot.
-        mac = guest.cards[0].mac
-        nic = f"vmxnet3,netdev={NETDEV},mac={mac},addr=10.0,multifunction=on,romfile="
-        arguments += ["-device", nic]
+        nic = "virtio-net-pci" if settings.nic_driver(guest) == "virtio_net" else "vmxnet3"
+        place = "addr=10.0,multifunction=on,romfile="
+        arguments += ["-device", f"{nic},netdev={NETDEV},mac={guest.cards[0].mac},{place}"]
     return arguments
 
 
@@ -77,13 +77,13 @@ def device_arguments(guest: Identity, sockets: list[Path], is_sanitized: bool) -
             "addr": f"{slot:x}.0",
             "x-msg-timeout": REPLY_TIMEOUT_MS,
         }
-        if guest.needs_vmxnet3:
+        if guest.needs_nic:
             device |= {"addr": "10.1", "x-no-posted-writes": True}
         if is_sanitized:
             device["x-no-posted-writes"] = True
         arguments += ["-device", json.dumps(device)]
     # With this other device, QEMU refuses to save or migrate the guest.
-    blocker = "10.2" if guest.needs_vmxnet3 else f"{0x10 + len(sockets):x}.0"
+    blocker = "10.2" if guest.needs_nic else f"{0x10 + len(sockets):x}.0"
     return [
         *arguments,
         *("-object", "memory-backend-ram,id=no-migration,size=4K"),

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from .backends import BACKENDS
-from .settings import HOST_NICS, MAX_DEVICES, MAX_GUESTS, MODELS, Settings, Table
+from .settings import HOST_NICS, MAX_DEVICES, MAX_GUESTS, MODELS, RXE_NICS, Settings, Table
 from .setup import choice
 
 DEFAULT_TIMEOUT_S = 600
@@ -96,6 +96,7 @@ def parse(arguments: list[str]) -> Options | Attachment:
         host_nic=given.host_nic,
         shares_host=given.one_host,
         rxe=frozenset(given.rxe),
+        rxe_nic=given.rxe_nic,
         mlx5_devices=given.devices,
         memory_mib=given.memory,
         cpus=given.cpus,
@@ -126,7 +127,7 @@ def parse(arguments: list[str]) -> Options | Attachment:
 def _mistake_in(settings: Settings, has_shell: bool) -> str | None:
     """Options that are good alone, but not together."""
     guests = settings.identities
-    has_mlx5 = not all(guest.needs_vmxnet3 for guest in guests)
+    has_mlx5 = not all(guest.needs_nic for guest in guests)
     nested = {g.name for g in guests if settings.backend == "verbs" and not g.uses_rxe}
     if settings.is_pinned and settings.backend == "verbs":
         return "--pin does not work with --backend verbs, whose guests are nested"
@@ -171,6 +172,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--devices", type=_count, default=1, metavar="N", help="mlx5 devices of each guest (1)")
     add("--backend", choices=BACKENDS, default="local", help="the devices' backend (local)")
     add("--host-nic", choices=HOST_NICS, default=HOST_NICS[0], help="under --backend verbs (rxe)")
+    add("--rxe-nic", choices=RXE_NICS, default=RXE_NICS[0], help="under Linux rxe (vmxnet3)")
     add("--one-host", action="store_true", help="two guests of --backend verbs share a NIC")
     add("--model", choices=MODELS, help="the card that the guests see (pvrdma)")
     add("--doorbells", choices=("trap", "poll"), help="how guests ring (trap; poll for mlx5)")

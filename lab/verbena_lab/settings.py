@@ -11,6 +11,7 @@ MAX_GUESTS = 250
 MAX_DEVICES = 8
 MODELS = ("pvrdma", "mlx5")
 HOST_NICS = ("rxe", "mlx5")
+RXE_NICS = ("vmxnet3", "virtio-net")
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Identity:
         return "rdma_rxe" if self.uses_rxe else "mlx5_ib" if self.model == "mlx5" else "vmw_pvrdma"
 
     @property
-    def needs_vmxnet3(self) -> bool:
+    def needs_nic(self) -> bool:
         """Otherwise its RDMA device is its NIC too."""
         return self.driver != "mlx5_ib"
 
@@ -38,7 +39,7 @@ class Identity:
 
     @property
     def cards(self) -> list["Card"]:
-        return [Card(self, rail) for rail in range(1 if self.needs_vmxnet3 else self.mlx5_devices)]
+        return [Card(self, rail) for rail in range(1 if self.needs_nic else self.mlx5_devices)]
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ class Settings:
     host_nic: str = HOST_NICS[0]
     shares_host: bool = False
     rxe: frozenset[int] = frozenset()
+    rxe_nic: str = RXE_NICS[0]
     mlx5_devices: int = 1
     memory_mib: int = 1024
     cpus: int = 1
@@ -106,6 +108,11 @@ class Settings:
         numbers = range(1, self.guests + 1)
         models = {n: self._model_of(f"guest{n}") for n in numbers}
         return [Identity(n, n in self.rxe, models[n], self.mlx5_devices) for n in numbers]
+
+    def nic_driver(self, guest: Identity) -> str:
+        if guest.uses_rxe:
+            return self.rxe_nic.replace("-", "_")
+        return "vmxnet3" if guest.needs_nic else guest.driver
 
     def is_sanitized(self, guest_name: str) -> bool:
         return str(self.keys_of(guest_name).get("sanitize", "off")).strip().lower() != "off"

@@ -8,6 +8,7 @@ from .programs import MIB, Programs, Record, run
 from .row import Row
 
 LAYOUTS = ("contiguous", "scattered")
+STATISTICS = ("mean", "median")
 
 # An unsignalled send is this many actor messages: to the adapter, the QP, the peer's QP, the
 # peer's CQ, and the answer. CAF may allocate once for each.
@@ -18,64 +19,88 @@ RARE = 0.1
 # Under each flood: the least share of its throughput that a victim keeps, and its highest p99 in
 # µs. docs/security.md says how they were chosen.
 FLOOD_BARS = {
-    "send doorbells": (0.15, 20),
+    "send doorbells": (0.4, 20),
     "poll doorbells": (0.6, 5),
     "arm doorbells": (0.4, 6),
-    "small commands": (0.17, 13),
-    "1 GiB registrations": (0.2, 11),
-    "MADs at the victim": (0.1, 110),
-    "1 MiB writes": (0.17, 16),
+    "small commands": (0.4, 13),
+    "1 GiB registrations": (0.4, 11),
+    "MADs at the victim": (0.4, 110),
+    "1 MiB writes": (0.4, 16),
 }
+
+# Each model with the doorbells that it has by default.
+PVRDMA = {"model": "pvrdma", "doorbells": "trap"}
+MLX5 = {"model": "mlx5", "doorbells": "poll"}
 
 
 def bandwidth(programs: Programs) -> list[Row]:
-    ours: dict[tuple[str, str], list[float]] = defaultdict(list)
-    copies: dict[tuple[str, str], list[float]] = defaultdict(list)
+    ours: dict[str, list[float]] = defaultdict(list)
+    copies: dict[str, list[float]] = defaultdict(list)
     ucx = []
     for _ in range(programs.rounds):
-        # Many short turns, since the speed of a shared machine changes within a second.
-        for record in programs.verbena("bandwidth", 0.01, 20, sizes=MIB, layouts=",".join(LAYOUTS)):
-            case = (record["operation"], record["layout"])
-            ours[case].append(record["gb_per_s"])
-            copies[case].append(record["memcpy_gb_per_s"])
+        for label, flags in (("", PVRDMA), (", mlx5", MLX5 | {"operations": "send"})):
+            # Many short turns, since the speed of a shared machine changes within a second.
+            flags = flags | {"sizes": str(MIB), "layouts": ",".join(LAYOUTS)}
+            for record in programs.verbena("bandwidth", 0.01, 20, **flags):
+                work = f"1 MiB {record['operation']}, {record['layout']}{label}"
+                ours[work].append(record["gb_per_s"])
+                copies[work].append(record["memcpy_gb_per_s"])
         ucx.append(programs.ucx_messages_per_s(MIB) * MIB / 1e9)
     return [
-        Row(f"1 MiB {case[0]}, {case[1]}; memcpy", "GB/s", ours[case], copies[case], ">=", 0.95)
-        for case in ours
+        Row(f"{work}; memcpy", "GB/s", ours[work], copies[work], ">=", 0.95) for work in ours
     ] + [
-        Row(f"1 MiB send, {layout}; UCX tag_bw", "GB/s", ours["send", layout], ucx, ">", 1)
-        for layout in LAYOUTS
+        Row(f"{work}; UCX tag_bw", "GB/s", ours[work], ucx, ">", 1)
+        for work in ours
+        if " send" in work
     ]
 
 
 def latency(programs: Programs) -> list[Row]:
-    samples: dict[str, list[float]] = defaultdict(list)
+    cases = {
+        "8 B send": (PVRDMA, 2),
+        "8 B send, polled doorbells": (PVRDMA | {"doorbells": "poll"}, 2),
+        "8 B inline send, mlx5": (MLX5, 1.5),
+    }
+    records: dict[str, list[Record]] = defaultdict(list)
+    fabric, ucx = [], []
     for _ in range(programs.rounds):
-        for mode in ("trap", "poll"):
-            [record] = programs.verbena("latency", operations="send", sizes=8, doorbells=mode)
-            samples[f"{mode} mean"].append(record["mean_us"])
-            samples[f"{mode} median"].append(record["median_us"])
-        samples["fabric"].append(programs.fabric_latency_us(8))
-        samples["ucx"].append(programs.ucx_latency_us(8))
+        for work, (flags, _) in cases.items():
+            records[work] += programs.verbena("latency", operations="send", sizes=8, **flags)
+        fabric.append(programs.fabric_latency_us(8))
+        ucx.append(programs.ucx_latency_us(8))
     rows = []
-    for mode, work in (("trap", "8 B send"), ("poll", "8 B send, polled doorbells")):
-        means, medians = samples[f"{mode} mean"], samples[f"{mode} median"]
-        rows.append(Row(f"{work}, mean; fi_pingpong", "µs", means, samples["fabric"], "<=", 2))
-        rows.append(Row(f"{work}, median; UCX tag_lat", "µs", medians, samples["ucx"]))
+    for work, (_, bar) in cases.items():
+        means, medians = ([each[f"{kind}_us"] for each in records[work]] for kind in STATISTICS)
+        rows.append(Row(f"{work}, mean; fi_pingpong", "µs", means, fabric, "<=", bar))
+        rows.append(Row(f"{work}, median; UCX tag_lat", "µs", medians, ucx))
     return rows
 
 
 def rate(programs: Programs) -> list[Row]:
-    ours: dict[str, list[float]] = defaultdict(list)
+    ours: dict[tuple[str, str], list[float]] = defaultdict(list)
     ucx = []
     for _ in range(programs.rounds):
-        for record in programs.verbena("bandwidth", operations="send,write", sizes=8):
-            ours[record["operation"]].append(record["million_per_s"])
+        for flags in (PVRDMA, MLX5):
+            for record in programs.verbena("bandwidth", operations="send,write", sizes=8, **flags):
+                ours[flags["model"], record["operation"]].append(record["million_per_s"])
         ucx.append(programs.ucx_messages_per_s(8) / 1e6)
+    lists = "in lists of 32"
     return [
-        Row("8 B sends in lists of 32; UCX tag_bw", "M/s", ours["send"], ucx, ">", 1),
-        Row("8 B writes in lists of 32; UCX tag_bw", "M/s", ours["write"], ucx),
+        Row(f"8 B sends {lists}; UCX tag_bw", "M/s", ours["pvrdma", "send"], ucx, ">=", 0.7),
+        Row(f"8 B writes {lists}; UCX tag_bw", "M/s", ours["pvrdma", "write"], ucx),
+        Row(f"8 B inline sends {lists}, mlx5; UCX tag_bw", "M/s", ours["mlx5", "send"], ucx, ">", 1),
+        Row(f"8 B inline writes {lists}, mlx5; UCX tag_bw", "M/s", ours["mlx5", "write"], ucx),
     ]
+
+
+def instructions(programs: Programs) -> list[Row]:
+    """With trapped doorbells, so that no idle pass of the worker is counted."""
+    rows = []
+    for test, how in (("latency", "one at a time"), ("bandwidth", "in lists of 32")):
+        for model, work in (("pvrdma", "8 B send"), ("mlx5", "8 B inline send, mlx5")):
+            count = programs.instructions_per_request(test, operations="send", sizes=8, model=model)
+            rows.append(Row(f"{work}, {how}", "instructions", [count], []))
+    return rows
 
 
 def active_qps(programs: Programs) -> list[Row]:

@@ -17,6 +17,7 @@ GROUPS: dict[str, Callable[[Programs], list[Row]]] = {
     "bandwidth": host_rows.bandwidth,
     "latency": host_rows.latency,
     "rate": host_rows.rate,
+    "instructions": host_rows.instructions,
     "active-qps": host_rows.active_qps,
     "idle-qps": host_rows.idle_qps,
     "waiting-qps": host_rows.waiting_qps,
@@ -29,6 +30,8 @@ GROUPS: dict[str, Callable[[Programs], list[Row]]] = {
     "upgrade": host_rows.upgrade,
     "daemon": guest_rows.daemon,
     "guests": guest_rows.guests,
+    "nvme": guest_rows.nvme,
+    "tcp": guest_rows.tcp,
 }
 
 PAGE = ROOT / "docs/performance.md"

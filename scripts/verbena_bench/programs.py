@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,6 +63,22 @@ class Programs:
     ) -> list[Record]:
         records: list[Record] = json.loads(run(self.command(test, seconds, rounds, **flags)).stdout)
         return records
+
+    def instructions_per_request(self, test: str, **flags: object) -> float:
+        """Those of the worker's messages, by callgrind. Its first dump is of the warm-up."""
+        library = self.built("verbena_for_valgrind", "libverbena_for_valgrind.so")
+        with tempfile.TemporaryDirectory() as folder:
+            callgrind = [
+                *("env", f"LD_PRELOAD={library}", "valgrind", "--tool=callgrind"),
+                *("--fair-sched=yes", f"--callgrind-out-file={folder}/out"),
+                "--toggle-collect=verbena::Worker::run_messages()",
+                *(f"--dump-after=verbena::bench::{loop}_requests*" for loop in ("time", "stream")),
+            ]
+            [record] = json.loads(run(callgrind + self.command(test, 1, 1, **flags)).stdout)
+            total = re.findall(r"^summary: (\d+)", Path(folder, "out.2").read_text(), re.MULTILINE)
+        if total in ([], ["0"]):
+            raise BenchError("callgrind counted nothing; the program must keep its symbols")
+        return int(total[0]) / float(record["requests"])
 
     def ucx_latency_us(self, size: int) -> float:
         """The median, one way."""

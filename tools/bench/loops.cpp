@@ -72,7 +72,7 @@ Streamed stream_requests(const Channel& channel, Opcode opcode, double seconds) 
   };
   const auto has_room = [&](const PerGuest<std::unique_ptr<driver::Qp>>& qps) {
     return posted - completed < lists_under_way &&
-           posted * receives.size() - received < lists_under_way * longest_list &&
+           (posted + 1) * receives.size() - received <= lists_under_way * longest_list &&
            qps[0]->sends_held() + length <= qps[0]->send_depth();
   };
 

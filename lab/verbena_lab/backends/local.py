@@ -14,8 +14,8 @@ def start(site: Site) -> list[Guest]:
     identities = site.settings.identities
     cards = [card for card in site.settings.cards if not card.guest.uses_rxe]
     devices: dict[Card, Table] = {card: {"backend": "local"} for card in cards}
-    on_hub = [identity for identity in identities if identity.needs_vmxnet3]
-    on_switch = [identity for identity in identities if not identity.needs_vmxnet3]
+    on_hub = [identity for identity in identities if identity.needs_nic]
+    on_switch = [identity for identity in identities if not identity.needs_nic]
     wirings = dict(zip(on_hub, ethernet(site, len(on_hub))))
     if on_hub and on_switch:
         path = site.folder / "ethernet"

@@ -38,9 +38,9 @@ def plug_in(site: Site, network: Namespace, identity: Identity) -> tuple[Wiring,
         daemon = Daemon(site, f"verbena{identity.number}", devices, network.launcher)
     tap = tap_of(identity.cards[0])
     netdev = ["-netdev", f"tap,id={NETDEV},ifname={tap},script=no,downscript=no"]
-    return Wiring(netdev if identity.needs_vmxnet3 else [], launcher=network.launcher), daemon
+    return Wiring(netdev if identity.needs_nic else [], launcher=network.launcher), daemon
 
 
 def _keys(card: Card) -> Table:
-    own_nic: Table = {} if card.guest.needs_vmxnet3 else {"ethernet-tap": tap_of(card)}
+    own_nic: Table = {} if card.guest.needs_nic else {"ethernet-tap": tap_of(card)}
     return {"backend": "roce", "netdev": tap_of(card)} | own_nic
