@@ -1,6 +1,6 @@
 verbena_layer(adapter
   SOURCES api/attached_device.cpp api/device.cpp api/memory.cpp api/pci.cpp api/runtime.cpp
-          api/saved_state.cpp api/for_daemon.cpp
+          api/interrupts.cpp api/stats.cpp api/saved_state.cpp api/for_daemon.cpp
           control/device_registry.cpp control/fault_actions.cpp control/order_desk.cpp
           control/protocol.cpp control/server.cpp
           vfio_user/channel.cpp vfio_user/client.cpp vfio_user/framer.cpp

@@ -11,6 +11,8 @@
 
 #include "base/unix_socket.hpp"
 
+#include "config/values.hpp"
+
 namespace verbena {
 namespace {
 
@@ -72,11 +74,10 @@ void clear_abandoned(const fs::path& folder) {
 }  // namespace
 
 Result<std::string> default_control_socket() {
-  constexpr std::size_t longest_path = 107;
   const std::vector<fs::path> folders = own_folders();
   for (const fs::path& folder : folders) {
     std::string path = folder / fmt::format("{}{}", ::getpid(), socket_extension);
-    if (path.size() > longest_path) continue;
+    if (!values::socket_path.parse(path)) continue;
     ::mkdir(folder.c_str(), 0700);
     if (!is_own_folder(folder) || ::access(folder.c_str(), W_OK) != 0) continue;
     clear_abandoned(folder);

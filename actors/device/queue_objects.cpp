@@ -1,6 +1,7 @@
 #include "actors/device/queue_objects.hpp"
 
 #include "actors/cq/cq.hpp"
+#include "actors/device/footprints.hpp"
 #include "actors/qp/mad_channel.hpp"
 #include "actors/runtime/spawn.hpp"
 #include "actors/srq/srq.hpp"
@@ -10,27 +11,10 @@
 namespace verbena {
 namespace {
 
-constexpr std::uint64_t actor_footprint = 4096;
-
-/// A NIC's queue takes all that the guest posts: each request stands in an actor and on the NIC.
-std::uint64_t nic_footprint(std::uint64_t entries, std::uint64_t sges) {
-  constexpr std::uint64_t nic_entry_and_cqe = 256;
-  return entries * (sizeof(ReceiveRequest) + nic_entry_and_cqe + sges * 2 * sizeof(Segment));
-}
-
 template <class State>
 bool loads(State& state, Archive* saved) {
   if (saved != nullptr) state.persist(*saved);
   return saved == nullptr || saved->ok();
-}
-
-std::uint64_t qp_footprint(const QpSpec& spec, bool is_on_nic) {
-  // A send in flight stands twice: in its QP, and in the batch that carries it.
-  const std::uint64_t in_flight = std::uint64_t{2} * std::min(spec.max_sends, SendQueue::window) *
-                                  (sizeof(SendRequest) + spec.max_send_sges * sizeof(Segment));
-  const std::uint64_t on_nic = nic_footprint(spec.max_sends, spec.max_send_sges) +
-                               nic_footprint(spec.max_receives, spec.max_receive_sges);
-  return actor_footprint + in_flight + (is_on_nic ? on_nic : 0);
 }
 
 }  // namespace

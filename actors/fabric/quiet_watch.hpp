@@ -17,20 +17,21 @@ class QuietWatch {
   void add(std::weak_ptr<const QuietDoorbells> doorbells) {
     const std::shared_ptr<const QuietDoorbells> alive = doorbells.lock();
     if (!alive) return;
-    devices_.push_back({std::move(doorbells), alive.get()});
+    devices_.push_back({std::move(doorbells), alive.get(), alive->words});
     if (next_ == 0) plan_round();
   }
 
   /// Goes on with a round, or begins one. Other messages pass between its slices.
   void look() {
-    constexpr std::size_t words_per_slice = 256;
+    constexpr std::size_t words_per_slice = 512;
     for (std::size_t words = 0; next_ < devices_.size();) {
       if (words >= words_per_slice) return agent_.resume_later();
+      fetch_ahead();
       Device& device = devices_[next_];
       // Its owner is on this worker, and so cannot end it between this check and the look.
       const bool is_gone = device.alive.expired();
-      words += is_gone ? 1 : device.doorbells->words.size();
-      if (!is_gone && !has_rung(*device.doorbells)) {
+      words += 1 + device.words.size();
+      if (!is_gone && !has_rung(device)) {
         ++next_;
         continue;
       }
@@ -46,14 +47,23 @@ class QuietWatch {
   struct Device {
     std::weak_ptr<const QuietDoorbells> alive;
     const QuietDoorbells* doorbells;
+    std::vector<const std::uint32_t*> words;  // a copy, to be fetched whether it is alive or not
   };
 
-  /// With no branch for each word, so that their cache misses overlap.
-  static bool has_rung(const QuietDoorbells& doorbells) {
-    std::uint32_t any = 0;
-    for (const std::uint32_t* word : doorbells.words)
-      any |= __atomic_load_n(word, __ATOMIC_RELAXED);
-    return any != 0;
+  /// Each device has pages of its own, so each look would wait for the TLB and the cache.
+  void fetch_ahead() const {
+    constexpr std::size_t distance = 8;
+    if (next_ + 2 * distance >= devices_.size()) return;
+    __builtin_prefetch(devices_[next_ + 2 * distance].words.data());
+    const Device& soon = devices_[next_ + distance];
+    __builtin_prefetch(soon.doorbells);  // most often on the line of its counts
+    for (const std::uint32_t* word : soon.words) __builtin_prefetch(word);
+  }
+
+  static bool has_rung(const Device& device) {
+    return std::ranges::any_of(device.words, [](const std::uint32_t* word) {
+      return __atomic_load_n(word, __ATOMIC_RELAXED) != 0;
+    });
   }
 
   void plan_round() { agent_.wake_at(agent_.now() + QuietDoorbells::period); }

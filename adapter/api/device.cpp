@@ -1,6 +1,5 @@
-// verbena.h: a device's life, its interrupts and its counts.
+// verbena.h: a device's life, and its callbacks.
 
-#include <fcntl.h>
 #include <fmt/ranges.h>
 
 #include "adapter/api/api.hpp"
@@ -38,82 +37,6 @@ Result<DeviceWiring> wiring_for(const verbena_device_config& config, const std::
     };
   }
   return wiring;
-}
-
-enum class EventfdOrigin : std::uint8_t { own, foreign };
-
-Result<const EventfdSignaller*> signaller_of(verbena_runtime& runtime) {
-  const std::scoped_lock lock(runtime.making_signaller);
-  if (!runtime.signaller) {
-    auto made = EventfdSignaller::create();
-    VERBENA_TRY(made);
-    runtime.signaller = std::move(*made);
-  }
-  return runtime.signaller.get();
-}
-
-Result<std::shared_ptr<const InterruptFd>> duplicate_eventfd(verbena_runtime& runtime, int fd,
-                                                             EventfdOrigin origin) {
-  if (fd == -1) return nullptr;
-  Result<const EventfdSignaller*> signaller = nullptr;
-  if (origin == EventfdOrigin::foreign) {
-    signaller = signaller_of(runtime);
-    VERBENA_TRY(signaller);
-    VERBENA_TRY((*signaller)->check_is_eventfd(fd));
-  }
-  UniqueFd copy(::fcntl(fd, F_DUPFD_CLOEXEC, 0));
-  if (!copy || ::fcntl(copy.get(), F_SETFL, O_NONBLOCK) != 0) return system_failure("the eventfd");
-  return std::make_shared<const InterruptFd>(std::move(copy), *signaller);
-}
-
-verbena_status set_eventfd(verbena_device* device, uint32_t vector, int fd, EventfdOrigin origin) {
-  return waiting_call([&]() -> Result<> {
-    VERBENA_TRY(given(device, "device"));
-    if (vector >= verbena_vector_count(device)) return failure("there is no vector {}", vector);
-    auto copy = duplicate_eventfd(*device->runtime, fd, origin);
-    VERBENA_TRY(copy);
-    if (device->attached) {
-      return without_value(await_attached(device, &AttachedDevice::set_eventfd, vector, *copy));
-    }
-    return await_adapter(device, SetInterruptFd{vector, std::move(*copy)});
-  });
-}
-
-verbena_stats stats_of(const DeviceReport& report) {
-  const Traffic traffic = report.total_traffic();
-  verbena_stats stats{.contexts = report.contexts,
-                      .pds = report.pds,
-                      .mrs = report.mrs,
-                      .cqs = report.cqs.size(),
-                      .srqs = report.srqs.size(),
-                      .qps = report.qps.size(),
-                      .gids = report.gids.size(),
-                      .actors = report.actors,
-                      .host_memory_bytes = report.host_memory_bytes,
-                      .sends = traffic.sends,
-                      .writes = traffic.writes,
-                      .reads = traffic.reads,
-                      .atomics = traffic.atomics,
-                      .receives = traffic.receives,
-                      .bytes_sent = traffic.bytes_sent,
-                      .bytes_received = traffic.bytes_received,
-                      .mads_sent = traffic.mads_sent,
-                      .mads_received = traffic.mads_received,
-                      .completions = traffic.completions,
-                      .error_completions = traffic.error_completions(),
-                      .missing_completions = traffic.missing_completions,
-                      .retries = traffic.retries,
-                      .rnr_retries = traffic.rnr_retries,
-                      .dropped = traffic.dropped,
-                      .commands = report.adapter.commands,
-                      .failed_commands = report.adapter.failed_commands,
-                      .interrupts = report.adapter.interrupts};
-  for (const QpReport& qp : report.qps) {
-    stats.pending_sends += qp.pending_sends;
-    stats.pending_receives += qp.pending_receives;
-  }
-  for (const SrqReport& srq : report.srqs) stats.pending_receives += srq.pending_receives;
-  return stats;
 }
 
 }  // namespace
@@ -258,37 +181,6 @@ verbena_status verbena_frame_receive(verbena_device* device, const void* frame, 
     const Frame copy = std::make_shared<const FrameBytes>(bytes, bytes + size);
     caf::anon_send(device->handle->port(),
                    FramesFromVmm{{PortSide::uplink, {copy}, device->frame_credit}});
-    return {};
-  });
-}
-
-uint32_t verbena_vector_count(const verbena_device* device) {
-  return device == nullptr ? 0 : device->layout().vector_count;
-}
-
-verbena_status verbena_interrupt_set_eventfd(verbena_device* device, uint32_t vector, int fd) {
-  return set_eventfd(device, vector, fd, EventfdOrigin::own);
-}
-
-verbena_status verbena_interrupt_set_foreign_eventfd(verbena_device* device, uint32_t vector,
-                                                     int fd) {
-  return set_eventfd(device, vector, fd, EventfdOrigin::foreign);
-}
-
-verbena_status verbena_device_stats(verbena_device* device, verbena_stats* stats) {
-  return waiting_call([&]() -> Result<> {
-    VERBENA_TRY(given(device, "device"));
-    VERBENA_TRY(given(stats, "stats"));
-    if (stats->size < sizeof stats->size) return failure("the size of stats is not set");
-    verbena_stats ours{};
-    if (device->attached) {
-      VERBENA_TRY(await_attached(device, &AttachedDevice::read_stats, ours));
-    } else {
-      auto report = await_adapter(device, InspectDevice{});
-      VERBENA_TRY(report);
-      ours = stats_of(*report);
-    }
-    write_sized(ours, stats);
     return {};
   });
 }

@@ -172,6 +172,30 @@ TEST_CASE_METHOD(Stage, "long work goes on behind the messages, once however oft
   CHECK(order == "mr");
 }
 
+TEST_CASE_METHOD(Stage, "long work yields to a message, and then goes on ahead of a flood") {
+  const PuppetShortcut& flooder = spawn(new_group());
+  script.resumed = note('r').run;
+  a.post(Step{[&] {
+    for (int i = 0; i < 40; ++i) flooder.post(note('m'));
+    order += a.context().turn_lasts() ? 'L' : 'Y';
+  }});
+  settle();
+  CHECK(order.front() == 'Y');
+  CHECK(order.size() == 42);
+  CHECK(order.find('r') <= 16);
+}
+
+TEST_CASE_METHOD(Stage, "long work that is alone goes on, and still lets descriptors be heard") {
+  bool went_on = false;
+  script.resumed = [this] { finish(); };
+  a.post(Step{[&] {
+    while (a.context().turn_lasts()) went_on = true;
+  }});
+  start();
+  await_finish();
+  CHECK(went_on);
+}
+
 TEST_CASE_METHOD(Stage, "a call runs at once only if its actor is idle and has no message") {
   a.post(Step{[this] {
     b.call(Step{[this] {

@@ -36,6 +36,10 @@ inline constexpr auto traffic_counters = std::to_array<Counter<Traffic>>({
     {"dropped", &Traffic::dropped, "Datagrams and packets dropped"},
 });
 
+static_assert(sizeof(Traffic) ==
+                  traffic_counters.size() * sizeof(std::uint64_t) + sizeof(Traffic::errors),
+              "a new counter belongs here, in Traffic's sum, and in the control and saved formats");
+
 inline constexpr auto adapter_counters = std::to_array<Counter<AdapterReport>>({
     {"commands", &AdapterReport::commands, "Commands from the guest"},
     {"failed_commands", &AdapterReport::failed_commands, "Commands that were refused"},
