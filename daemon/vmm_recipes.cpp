@@ -25,13 +25,13 @@ constexpr int reply_timeout_ms = 120'000;
 /// an ivshmem peer, so the VM gets one private page of that, for which Linux has no driver.
 constexpr std::string_view migration_blocker_memory = "memory-backend-ram,id=no-migration,size=4K";
 
-bool needs_nic(const ServedDevice& device) {
+bool needs_vmxnet3(const ServedDevice& device) {
   return device.settings.model == ModelKind::pvrdma;
 }
 
 std::string migration_blocker(const ServedDevice& device) {
   return fmt::format("ivshmem-plain,memdev=no-migration,master=off,addr={}",
-                     needs_nic(device) ? "10.2" : "11.0");
+                     needs_vmxnet3(device) ? "10.2" : "11.0");
 }
 
 /// In slot 0x10. PVRDMA's driver wants a vmxnet3 as function 0 there.
@@ -40,10 +40,10 @@ std::string device_argument(const ServedDevice& device) {
   const std::string path = std::filesystem::absolute(device.socket.path, ignored).string();
   // PVRDMA's driver, and the sanitizer, need a write to be done when it returns.
   const bool may_post =
-      !needs_nic(device) && device.settings.sanitizer.mode == SanitizeMode::off;
+      !needs_vmxnet3(device) && device.settings.sanitizer.mode == SanitizeMode::off;
   return fmt::format(R"({{"driver":"vfio-user-pci","socket":{{"type":"unix","path":{}}},)"
                      R"("addr":"{}",{}"x-msg-timeout":{}}})",
-                     quoted_text(path), needs_nic(device) ? "10.1" : "10.0",
+                     quoted_text(path), needs_vmxnet3(device) ? "10.1" : "10.0",
                      may_post ? "" : R"("x-no-posted-writes":true,)", reply_timeout_ms);
 }
 
@@ -64,7 +64,7 @@ std::string_view tap_advice(const ServedDevice& device) {
 }
 
 std::string vmxnet3_arguments(const ServedDevice& device) {
-  if (!needs_nic(device)) return {};
+  if (!needs_vmxnet3(device)) return {};
   return fmt::format(R"(-netdev {} \
 -device vmxnet3,netdev=rdma,mac={},addr=10.0,multifunction=on,romfile= \
 )",
@@ -75,7 +75,7 @@ std::string vmxnet3_arguments(const ServedDevice& device) {
 }
 
 std::string vmxnet3_xml(const ServedDevice& device) {
-  if (!needs_nic(device)) return {};
+  if (!needs_vmxnet3(device)) return {};
   const std::string interface =
       needs_tap(device) ? fmt::format(
                               "<interface type='ethernet'>\n      <!-- {} -->\n      <target "
@@ -96,7 +96,7 @@ std::string vmxnet3_xml(const ServedDevice& device) {
 }  // namespace
 
 std::string qemu_arguments(const ServedDevice& device) {
-  const bool tapped = needs_nic(device) && needs_tap(device);
+  const bool tapped = needs_vmxnet3(device) && needs_tap(device);
   return fmt::format(R"(# {}{}
 -machine q35,memory-backend=ram \
 -object memory-backend-memfd,id=ram,size=2G,share=on \

@@ -211,7 +211,8 @@ void add_bench(CLI::App& app, int& status) {
       ->transform(CLI::IsMember({"contiguous", "scattered"}, CLI::ignore_case));
   flags
       .add_option("--qps", options.qps,
-                  "For active-qps (10,000), idle-qps and upgrade (100,000), rest (1,000), idle-devices (2,000)")
+                  "For active-qps (10,000), idle-qps and upgrade (100,000), rest (1,000), "
+                  "idle-devices (2,000)")
       ->check(CLI::Range(1, 130'000))
       ->default_str("");
   flags

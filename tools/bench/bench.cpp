@@ -45,7 +45,8 @@ int run_bench(const BenchOptions& options) {
     return complain("bench needs two CPUs, since the guests poll while the worker runs",
                     options.cpus.empty() ? exit_failure : exit_usage);
   }
-  bench::Session session{options, {cpus[0], cpus[1], options.model, options.doorbells, options.sanitize}};
+  bench::Session session{options,
+                         {cpus[0], cpus[1], options.model, options.doorbells, options.sanitize}};
   try {
     for (const std::string& name : options.tests) bench_tests().at(name)(session);
   } catch (const std::exception& error) {
