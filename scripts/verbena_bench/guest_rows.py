@@ -91,16 +91,16 @@ def nvme(programs: Programs) -> list[Row]:
     depths = [1, 32] * min(programs.rounds, GUEST_ROUNDS)
     client = f"{script} read {programs.count(2000)} {' '.join(map(str, depths))}"
 
-    def rates(options: list[str]) -> dict[int, list[float]]:
+    def rates(*options: str) -> dict[int, list[float]]:
         reports = _reports(programs, [*options, *NVME_PACKAGES], f"{script} serve", client)
         reads = [report["jobs"][0]["read"]["iops"] for report in reports]
         return {1: reads[0::2], 32: reads[1::2]}
 
-    rxe = rates(RXE)
+    rxe = rates(*RXE)
     return [
-        Row(f"{guests}, NVMe 4 KiB reads at depth {depth}; rxe", "a second", ours, rxe[depth], ">=", 10)
-        for guests, options in (("emulated guests", []), ("mlx5 guests", [MLX5]))
-        for depth, ours in rates(options).items()
+        Row(f"{guests}, NVMe 4 KiB reads at depth {n}; rxe", "a second", ours[n], rxe[n], ">=", 10)
+        for guests, ours in (("emulated guests", rates()), ("mlx5 guests", rates(MLX5)))
+        for n in ours
     ]
 
 

@@ -65,7 +65,7 @@ def latency(programs: Programs) -> list[Row]:
     fabric, ucx = [], []
     for _ in range(programs.rounds):
         for work, (flags, _) in cases.items():
-            records[work] += programs.verbena("latency", operations="send", sizes=8, **flags)
+            records[work] += programs.verbena("latency", 0.2, 1, operations="send", sizes=8, **flags)
         fabric.append(programs.fabric_latency_us(8))
         ucx.append(programs.ucx_latency_us(8))
     rows = []
@@ -81,7 +81,8 @@ def rate(programs: Programs) -> list[Row]:
     ucx = []
     for _ in range(programs.rounds):
         for flags in (PVRDMA, MLX5):
-            for record in programs.verbena("bandwidth", operations="send,write", sizes=8, **flags):
+            flags = flags | {"operations": "send,write", "sizes": "8"}
+            for record in programs.verbena("bandwidth", 0.2, 1, **flags):
                 ours[flags["model"], record["operation"]].append(record["million_per_s"])
         ucx.append(programs.ucx_messages_per_s(8) / 1e6)
     lists = "in lists of 32"
