@@ -55,7 +55,7 @@ Result<> Server::unpack(Parcel& parcel) {
   if (!socket) return {};
   connection_ = std::make_shared<Connection>(std::move(socket), device_, log_, observer_, nullptr);
   connection_->hold();
-  const Result<> unpacked = connection_->unpack(parcel);
+  Result<> unpacked = connection_->unpack(parcel);
   // Even so, it needs its thread: nobody else may close what the VMM has sent.
   VERBENA_TRY(start(connection_));
   return unpacked;

@@ -21,7 +21,7 @@ RegionPtr revoked_region(std::uint64_t size) {
   static std::byte nowhere;
   std::vector<Region::Run> runs;
   if (size > 0) runs.push_back({&nowhere, size});
-  const auto region = std::make_shared<const Region>(std::move(runs));
+  auto region = std::make_shared<const Region>(std::move(runs));
   region->revoke();
   return region;
 }

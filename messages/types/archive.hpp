@@ -156,7 +156,7 @@ class Archive {
   template <class T>
   void field(std::optional<T>& value) {
     if (!flag(value.has_value())) return value.reset();
-    field(value ? *value : value.emplace());
+    field(value ? *value : value.emplace(T{}));
   }
   void field(std::string& text);
 

@@ -1,5 +1,6 @@
 // Pause, save and restore through verbena.h.
 
+#include <filesystem>
 #include <fstream>
 
 #include "tests/conformance/moving.hpp"

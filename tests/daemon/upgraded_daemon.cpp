@@ -56,7 +56,7 @@ void UpgradedDaemon::take_over() {
 
 std::string UpgradedDaemon::refused_take_over() const {
   const auto next = start_successor();
-  const std::string said = next->log.all();
+  std::string said = next->log.all();
   CHECK(next->exit_status() == 1);
   daemon->signal(SIGUSR1);
   daemon->next_event("stats");
