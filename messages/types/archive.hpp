@@ -90,7 +90,7 @@ class Archive {
   }
   template <class List>
   void list(List& items, std::size_t most, std::string_view name) {
-    list(items, most, name, [this](auto& item) { field(item); });
+    list(items, most, name, [this](auto& item) { this->field(item); });
   }
 
   /// `each` gets a key that is known, and its value to persist.
@@ -111,7 +111,7 @@ class Archive {
   }
   template <class Map>
   void map(Map& entries, std::size_t most, std::string_view name) {
-    map(entries, most, name, [this](const auto& /*key*/, auto& value) { field(value); });
+    map(entries, most, name, [this](const auto& /*key*/, auto& value) { this->field(value); });
   }
 
   void region(RegionPtr& region, RegionNeeds needs) { memory_.persist(*this, region, needs); }
