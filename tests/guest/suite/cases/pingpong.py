@@ -87,8 +87,14 @@ CASES = [
     _case("ibv_srq_pingpong", "ibv_srq_pingpong -c", 4096, 320),
     Case("mtu-mismatch", _mtu_mismatch, is_quick=True),
     _case("ibv_rc_pingpong-inline", "ibv_rc_pingpong -e", 32, 200, MLX5),
-    # Not with -e: it then fails at an event whose completion it has polled already.
     _case("ibv_rc_pingpong-wr-timestamps", "ibv_rc_pingpong -N -t", 4096, 200, MLX5),
+    # The program fails at an event whose completion it has polled already. That comes if a busy
+    # host stops its vCPU for 20 ms between the arm and the poll, so this is no quick case.
+    Case(
+        "ibv_rc_pingpong-wr-timestamps-events",
+        partial(pingpong, command="ibv_rc_pingpong -e -N -t", size=4096, rounds=200),
+        models=MLX5,
+    ),
     _case("ibv_uc_pingpong", "ibv_uc_pingpong -c", 4096, 200, MLX5),
     Case("ibv_xsrq_pingpong", _xrc, is_quick=True, models=MLX5),
 ]
