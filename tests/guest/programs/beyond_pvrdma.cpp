@@ -77,7 +77,8 @@ void region_is_registered_again() {
 
 void qp_may_block_its_own_multicast() {
   const Device device;
-  if (device.limits.max_mcast_grp == 0) return;  // on `roce`
+  // So it is on `roce`. The driver cannot report fewer groups than one.
+  if (device.limits.max_mcast_qp_attach == 0) return;
   const Memory memory(device.pd.get(), 4096);
   const ibv_gid group{.raw = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 239, 1, 2, 3}};
   Endpoint plain(device, {.type = IBV_QPT_UD});
