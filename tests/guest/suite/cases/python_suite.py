@@ -37,6 +37,7 @@ ON_MLX5 = {
     "no steering rules": r"^test_mlx5_(dr|flow)\.\S+ ERROR",
     "no DC": r"test_odp_dc_traffic ERROR",
 }
+ON_ROCE = {"no multicast": r"^test_rdmacm\.\S+_multicast_traffic ERROR"}
 EXPLAINED = {"pvrdma": ON_PVRDMA, "mlx5": ON_MLX5}
 LEAST_PASSED = {"pvrdma": 40, "mlx5": 120}
 
@@ -56,7 +57,8 @@ def _compare(session: Session) -> None:
     check("ok" in peers.values(), "the suite to work on rxe")
     least = LEAST_PASSED[session.model]
     check(list(ours.values()).count("ok") >= least, f"{least} tests to pass")
-    patterns = EXPLAINED[session.model].values()
+    of_backend = ON_ROCE if session.setup.settings.backend == "roce" else {}
+    patterns = (EXPLAINED[session.model] | of_backend).values()
     unexplained = [
         f"\n  {name}: {result} (rxe: {peers[name]})"
         for name, result in ours.items()
