@@ -59,13 +59,9 @@ def _resident_kib(session: Session) -> int:
 
 
 def _alone(session: Session, name: str, payload: int = 0) -> None:
-    with session.moving(payload):
-        session.run(1, session.scenario(name))
-
-
-def _beyond_pvrdma(session: Session) -> None:
     prefix = "SANITIZED=1 " if session.setup.settings.is_sanitized("guest1") else ""
-    session.run(1, prefix + session.scenario("beyond-pvrdma"))
+    with session.moving(payload):
+        session.run(1, prefix + session.scenario(name))
 
 
 CASES = [
@@ -75,7 +71,7 @@ CASES = [
     Case("events", partial(_alone, name="events"), True, expected_warnings="CQ error on CQN"),
     # The mlx5 driver has no move to SQD.
     Case("draining", partial(_alone, name="draining"), is_quick=True, models=PVRDMA),
-    Case("beyond-pvrdma", _beyond_pvrdma, True, "CREATE_RQ", models=MLX5),
+    Case("beyond-pvrdma", partial(_alone, name="beyond-pvrdma"), True, "CREATE_RQ", models=MLX5),
     Case("windows", partial(between, name="windows"), is_quick=True, models=MLX5),
     Case("exact-arming", partial(_alone, name="exact-arming"), True, needs_exact_arming=True),
     Case("reconnect", partial(_cycles, count=20), is_quick=True),
