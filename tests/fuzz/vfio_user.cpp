@@ -21,7 +21,15 @@ constexpr std::uint64_t memory_file_size = 16 * page_size;
 verbena_device* shared_device() {
   static verbena_runtime* const runtime =
       driver::must(driver::create_runtime({{"log-level", "off"}, {"spin-us", "0"}})).release();
-  static verbena_device* const device = driver::must(driver::create_device(runtime)).release();
+  static verbena_device* const device = [] {
+    verbena_device* const made = driver::must(driver::create_device(runtime)).release();
+    // With its first foreign eventfd a runtime opens a descriptor that it keeps, which is no leak.
+    const UniqueFd eventfd(::eventfd(0, EFD_CLOEXEC));
+    for (const int fd : {eventfd.get(), -1}) {
+      driver::must(driver::outcome(verbena_interrupt_set_foreign_eventfd(made, 0, fd)));
+    }
+    return made;
+  }();
   return device;
 }
 
