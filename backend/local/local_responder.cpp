@@ -94,13 +94,7 @@ void LocalResponder::persist(Archive& archive) { persist_psn(archive, psn_); }
   if (refused_) refused_ = {};
   if (batch.connected && batch.lease->valid()) qp_.peer_heard();
   while (reply.done < batch.requests.size() && batch.lease->valid() && qp_.is_live()) {
-    if (budget_ == 0) {
-      if (!qp_.self().turn_lasts()) {
-        has_yielded_ = true;
-        return Progress::paused;
-      }
-      budget_ = later_slice;
-    }
+    if (budget_ == 0 && !renew_budget()) return Progress::paused;
     const LocalRequest& request = batch.requests[reply.done];
     const Step step = !request.buffer.valid() ? refused(Fault::memory_gone)
                       : batch.connected       ? serve_connected(request, batch.mtu)
@@ -111,10 +105,7 @@ void LocalResponder::persist(Archive& archive) { persist_psn(archive, psn_); }
       if (reply.fault == Fault::peer_has_no_receive) refused_ = batch.answer.requester();
       break;
     }
-    if (*step == Progress::paused) {
-      if (budget_ == 0) continue;
-      return Progress::paused;  // until the SRQ answers
-    }
+    if (*step == Progress::paused) return Progress::paused;  // until its next turn, or the SRQ answers
     psn_ = psn_after(psn_, request.operation, batch.mtu);
     copied_ = 0;
     ++reply.done;
@@ -198,11 +189,20 @@ LocalResponder::Step LocalResponder::serve_remote_memory(const LocalRequest& req
 
 LocalResponder::Progress LocalResponder::copy_slice(const Buffer& to, const Buffer& from,
                                                     std::uint32_t length) {
-  const std::uint32_t slice = std::min(budget_, length - copied_);
-  copy(to, copied_, from, copied_, slice);
-  copied_ += slice;
-  budget_ -= slice;
-  return copied_ == length ? Progress::done : Progress::paused;
+  for (;;) {
+    const std::uint32_t slice = std::min(budget_, length - copied_);
+    copy(to, copied_, from, copied_, slice);
+    copied_ += slice;
+    budget_ -= slice;
+    if (copied_ == length) return Progress::done;
+    if (!renew_budget()) return Progress::paused;
+  }
+}
+
+bool LocalResponder::renew_budget() {
+  has_yielded_ = !qp_.self().turn_lasts();
+  if (!has_yielded_) budget_ = later_slice;
+  return !has_yielded_;
 }
 
 }  // namespace verbena

@@ -38,6 +38,7 @@ class LocalResponder {
   Step serve_connected(const LocalRequest& request, Mtu mtu);
   [[gnu::noinline]] Checked<> check_packet_sizes(const Operation& operation, Mtu requesters);
   Step serve_remote_memory(const LocalRequest& request);
+  bool renew_budget();
   Progress copy_slice(const Buffer& to, const Buffer& from, std::uint32_t length);
 
   QpPort& qp_;
