@@ -47,7 +47,9 @@ Result<std::shared_ptr<const MappedDoorbells>> map_doorbells(const Model& model,
   if (settings.doorbells != DoorbellMode::poll) return nullptr;
   const PciLayout layout = model.pci_layout(settings.limits);
   return DoorbellFile::open(layout.bars.at(layout.doorbell_bar).size, parcel)
-      .map([&](DoorbellFile file) { return model.map_doorbells(std::move(file)); });
+      .map([&](DoorbellFile file) {
+        return std::make_shared<const MappedDoorbells>(std::move(file), model.doorbell_words());
+      });
 }
 
 }  // namespace

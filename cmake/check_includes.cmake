@@ -23,6 +23,7 @@ foreach(file IN LISTS files)
           "device/pvrdma/|device/model/model_choice.cpp|tools/driver/" "a header of the PVRDMA model")
   confine(${file} "^#include .*device/mlx5"
           "device/mlx5/|device/model/model_choice.cpp|tools/driver/" "a header of the mlx5 model")
+  confine(${file} "__builtin_prefetch" "base/prefetch.hpp" "a prefetch that GCC may drop")
   # A custom scheduler needs CAF's clock class and its way to load a module, and hands an actor its
   # messages and ends it.
   confine(${file} "caf::detail|caf/detail/|scheduled_actor::|[.>]finalize\\(|define (private|protected)"

@@ -63,8 +63,8 @@ PendingDoorbells::PendingDoorbells(const Limits& limits, Mapping slots)
   const std::uint32_t index = index_of(rung.queue);
   Slot& slot = slots_[index];
   // Both lines were last the worker's. Asked for together, they cost one miss.
-  __builtin_prefetch(&slot, 1);
-  __builtin_prefetch(&newest_, 1);
+  prefetch_line<Intent::write>(&slot);
+  prefetch_line<Intent::write>(&newest_);
   if (!is_owners(rung)) return false;
   const std::atomic_ref slot_marks(slot.marks);
   const std::uint64_t before =

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/mapping.hpp"
+#include "base/prefetch.hpp"
 #include "device/model/model.hpp"
 #include "messages/doorbells.hpp"
 #include "messages/types/limits.hpp"
@@ -62,8 +63,8 @@ class PendingDoorbells {
   std::atomic<std::uint32_t>& events_taken(std::uint32_t queue) { return events_taken_.at(queue); }
   /// Most often the queue that was rung last is rung again.
   void prefetch() const {
-    __builtin_prefetch(&newest_, 1);
-    __builtin_prefetch(&slots_[last_taken_], 1);
+    prefetch_line<Intent::write>(&newest_);
+    prefetch_line<Intent::write>(&slots_[last_taken_]);
   }
   /// Takes all marks, and visits them in the order rung.
   template <class Visit>

@@ -85,14 +85,12 @@ void DoorbellWatcher::doze(ActorContext& self) {
 }
 
 void DoorbellWatcher::scan_context(ContextHandle handle, Context& context, TimePoint now) {
-  for (const QueueKind kind : {QueueKind::qp, QueueKind::cq, QueueKind::srq}) {
-    const std::optional<std::uint32_t> rung = pages_->take(handle, kind);
-    if (!rung) continue;
-    const auto named = queues_.find(key_of({kind, *rung}));
+  pages_->take(handle, [&](QueueId rung) {
+    const auto named = queues_.find(key_of(rung));
     if (named != queues_.end() && named->second.context == handle) look_at(named->second, now);
-    if (context.sweep_at) continue;
+    if (context.sweep_at) return;
     context.sweep_at = now + sweep_delay + sweep_delay_per_queue * context.queues.size();
-  }
+  });
   if (!context.sweep_at || now < *context.sweep_at) return;
   context.sweep_at.reset();
   for (Queue* queue : context.queues) look_at(*queue, now);

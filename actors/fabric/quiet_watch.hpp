@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/prefetch.hpp"
 #include "messages/actor_context.hpp"
 #include "messages/quiet_doorbells.hpp"
 
@@ -25,7 +26,8 @@ class QuietWatch {
   void look() {
     constexpr std::size_t words_per_slice = 512;
     for (std::size_t words = 0; next_ < devices_.size();) {
-      if (words >= words_per_slice) return agent_.resume_later();
+      // By a timer, since deferred work would make the worker spin afterwards.
+      if (words >= words_per_slice) return agent_.wake_at(agent_.now());
       fetch_ahead();
       Device& device = devices_[next_];
       // Its owner is on this worker, and so cannot end it between this check and the look.
@@ -54,10 +56,10 @@ class QuietWatch {
   void fetch_ahead() const {
     constexpr std::size_t distance = 8;
     if (next_ + 2 * distance >= devices_.size()) return;
-    __builtin_prefetch(devices_[next_ + 2 * distance].words.data());
+    prefetch_line(devices_[next_ + 2 * distance].words.data());
     const Device& soon = devices_[next_ + distance];
-    __builtin_prefetch(soon.doorbells);  // most often on the line of its counts
-    for (const std::uint32_t* word : soon.words) __builtin_prefetch(word);
+    prefetch_line(soon.doorbells);  // most often on the line of its counts
+    for (const std::uint32_t* word : soon.words) prefetch_line(word);
   }
 
   static bool has_rung(const Device& device) {

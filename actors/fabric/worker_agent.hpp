@@ -30,7 +30,6 @@ class WorkerAgent final : public ActorState {
 
   void on(WatchQuietDoorbells&& watch) { quiet_.add(std::move(watch.doorbells)); }
   void on(Wake&& /*wake*/) override { quiet_.look(); }
-  void on(Resume&& /*resume*/) override { quiet_.look(); }
   void on(Destroy&& /*destroy*/) { self_.quit(); }
   using ActorState::on;
 

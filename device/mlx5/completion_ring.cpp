@@ -117,7 +117,12 @@ CompletionRing::CompletionRing(Entries entries, Record record, bool ignores_over
 
 [[gnu::flatten]] Checked<std::uint32_t> CompletionRing::write(const CompletionBatch& completions) {
   constexpr std::size_t fits_in_cqe = 32;
+  constexpr std::uint32_t most_fetched = 32;
   const Checked<std::uint32_t> room = room_for(completions.batch.size());
+  // The guest's core had the entries last. Asked for together, the misses overlap.
+  for (std::uint32_t ahead = 0; ahead < std::min(room.value_or(0), most_fetched); ++ahead) {
+    prefetch_line<Intent::write>(cqe_at(produced_ + ahead));
+  }
   const std::uint64_t now =
       (TimePoint::clock::now().time_since_epoch() + tables_.clock_offset).count();
   auto message = completions.short_messages.begin();
@@ -126,7 +131,7 @@ CompletionRing::CompletionRing(Entries entries, Record record, bool ignores_over
     if (completion.has_short_message) {
       const bool is_inside = completion.length <= fits_in_cqe;
       if (completion.length > entries_.stride / 2) return refused(Fault::malformed_request);
-      std::memcpy(is_inside ? entry.data() : next_cqe(sizeof entry), (message++)->data(),
+      std::memcpy(is_inside ? entry.data() : cqe_at(produced_) - sizeof entry, (message++)->data(),
                   completion.length);
       entry[cqe::kind_and_owner] |= is_inside ? std::byte{4} : std::byte{8};
     }
@@ -155,14 +160,14 @@ Checked<std::uint32_t> CompletionRing::depth() const {
   return held;
 }
 
-std::byte* CompletionRing::next_cqe(std::uint32_t before) const {
-  const std::uint64_t end = (std::uint64_t{produced_ & (entries_.count - 1)} + 1) * entries_.stride;
-  return byte_at(*entries_.pages, end - sizeof(Cqe) - before);
+std::byte* CompletionRing::cqe_at(std::uint32_t count) const {
+  const std::uint64_t end = (std::uint64_t{count & (entries_.count - 1)} + 1) * entries_.stride;
+  return byte_at(*entries_.pages, end - sizeof(Cqe));
 }
 
 // The guest takes a CQE when its last byte has the owner bit of this lap.
 void CompletionRing::publish(Cqe entry) {
-  std::byte* const place = next_cqe();
+  std::byte* const place = cqe_at(produced_);
   std::memcpy(place, entry.data(), cqe::kind_and_owner);
   const std::byte lap = (produced_++ & entries_.count) != 0 ? std::byte{1} : std::byte{0};
   std::atomic_ref(place[cqe::kind_and_owner])

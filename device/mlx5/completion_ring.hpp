@@ -43,7 +43,7 @@ class CompletionRing final : public CompletionSink, private ArmRecord {
   void event_sent() override { ++events_; }
 
   Checked<std::uint32_t> room_for(std::uint32_t wanted);
-  std::byte* next_cqe(std::uint32_t before = 0) const;
+  std::byte* cqe_at(std::uint32_t count) const;
   void publish(Cqe cqe);
 
   Entries entries_;

@@ -17,31 +17,11 @@ QueueId cq_in(std::uint32_t word) {
   return queue_id(cq_named(__builtin_bswap32(word) & mask_24_bits));
 }
 
-class Uars final : public MappedDoorbells {
- public:
-  using MappedDoorbells::MappedDoorbells;
-
-  std::optional<std::uint32_t> take(ContextHandle page, QueueKind kind) const override {
-    if (kind == QueueKind::cq) {
-      const std::uint32_t word = take_word(page, armed_cq);
-      if (word != 0) return cq_in(word).handle;
-    }
-    std::optional<std::uint32_t> last;
-    if (kind != QueueKind::qp) return last;
-    for (std::uint32_t offset = first_sender; offset < page_size; offset += uar::send_stride) {
-      if (const std::uint32_t word = take_word(page, offset)) last = sender_in(word).handle;
-    }
-    return last;
-  }
-
- private:
-  std::vector<std::uint32_t> offsets() const override {
-    std::vector<std::uint32_t> all{armed_cq};
-    for (std::uint32_t offset = first_sender; offset < page_size; offset += uar::send_stride)
-      all.push_back(offset);
-    return all;
-  }
-};
+// The card has no BlueFlame, so the kernel tells programs that the send registers have no size, and
+// all ring the first. UCX takes turns with the next.
+constexpr std::array watched_words{DoorbellWord{first_sender, sender_in},
+                                   DoorbellWord{first_sender + uar::send_stride, sender_in},
+                                   DoorbellWord{armed_cq, cq_in}};
 
 class Mlx5 final : public Model {
  public:
@@ -89,9 +69,7 @@ class Mlx5 final : public Model {
     return {};
   }
 
-  std::shared_ptr<const MappedDoorbells> map_doorbells(DoorbellFile file) const override {
-    return std::make_shared<const Uars>(std::move(file));
-  }
+  std::span<const DoorbellWord> doorbell_words() const override { return watched_words; }
 
   std::unique_ptr<RegisterFile> make_registers(AdapterPort& adapter,
                                                const CardIdentity& identity) const override {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <bit>
 
+#include "base/prefetch.hpp"
 #include "device/mlx5/bits.hpp"
 #include "device/model/queues.hpp"
 #include "messages/types/archive.hpp"
@@ -145,7 +146,7 @@ class CountedRing : public Source {
 
   /// The guest's core had the entry last. Asked for early, such misses overlap.
   void prefetch(std::uint32_t count) const {
-    __builtin_prefetch(byte_at(*ring_.pages, ring_.offset + ring_.offset_of(count)));
+    prefetch_line(byte_at(*ring_.pages, ring_.offset + ring_.offset_of(count)));
   }
 
   bool broken_ = false;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <atomic>
-#include <optional>
+#include <span>
 #include <vector>
 
 #include "base/mapping.hpp"
@@ -19,30 +19,35 @@ struct DoorbellFile {
   Mapping pages;
 };
 
+/// A word of a doorbell page that the device watches.
+struct DoorbellWord {
+  std::uint32_t offset;
+  QueueId (*queue_in)(std::uint32_t written);
+};
+
 /// Doorbell pages as shared memory, which a guest writes with no exit. A later write replaces an
 /// earlier one, so it tells only that a page was rung, and for which queue last.
 class MappedDoorbells {
  public:
-  explicit MappedDoorbells(DoorbellFile file) : file_(std::move(file)) {}
-  virtual ~MappedDoorbells() = default;
+  MappedDoorbells(DoorbellFile file, std::span<const DoorbellWord> words)
+      : file_(std::move(file)), words_(words) {}
 
   int fd() const { return file_.fd.get(); }
-  /// Takes the handle that was rung last on this page among the queues of one kind, if any was.
-  virtual std::optional<std::uint32_t> take(ContextHandle page, QueueKind kind) const = 0;
+
+  /// Clears each word of this page that was rung, and visits the queue that it named.
+  template <class Visit>
+  void take(ContextHandle page, Visit visit) const {
+    for (const DoorbellWord& each : words_) {
+      const std::atomic_ref word(word_at(page, each.offset));
+      if (word.load(std::memory_order_relaxed) != 0) {
+        visit(each.queue_in(word.exchange(0, std::memory_order_acq_rel)));
+      }
+    }
+  }
 
   /// Adds the words of this page that `take` looks at.
   void list_words(ContextHandle page, std::vector<const std::uint32_t*>& words) const {
-    for (const std::uint32_t offset : offsets()) words.push_back(&word_at(page, offset));
-  }
-
- protected:
-  virtual std::vector<std::uint32_t> offsets() const = 0;
-
-  /// Clears the word, and returns what it held.
-  std::uint32_t take_word(ContextHandle page, std::size_t offset) const {
-    const std::atomic_ref word(word_at(page, offset));
-    if (word.load(std::memory_order_relaxed) == 0) return 0;
-    return word.exchange(0, std::memory_order_acq_rel);
+    for (const DoorbellWord& each : words_) words.push_back(&word_at(page, each.offset));
   }
 
  private:
@@ -51,6 +56,7 @@ class MappedDoorbells {
   }
 
   DoorbellFile file_;
+  std::span<const DoorbellWord> words_;
 };
 
 }  // namespace verbena

@@ -47,7 +47,8 @@ class Model {
   /// A write among the doorbells. `offset` counts from the start of their BAR.
   virtual RungDoorbell decode_doorbell(std::uint64_t offset, std::uint32_t size,
                                        std::uint64_t value) const = 0;
-  virtual std::shared_ptr<const MappedDoorbells> map_doorbells(DoorbellFile file) const = 0;
+  /// Those to watch in a page that is mapped. The list is never freed.
+  virtual std::span<const DoorbellWord> doorbell_words() const = 0;
   virtual std::unique_ptr<RegisterFile> make_registers(AdapterPort& adapter,
                                                        const CardIdentity& identity) const = 0;
 

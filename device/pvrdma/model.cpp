@@ -10,23 +10,14 @@ namespace bell = abi::doorbell;
 
 constexpr std::uint16_t other_network_controller = 0x0280;
 
-/// A page for each context.
-class DoorbellPages final : public MappedDoorbells {
- public:
-  using MappedDoorbells::MappedDoorbells;
+template <QueueKind Kind>
+QueueId queue_in(std::uint32_t word) {
+  return {Kind, word & bell::handle_mask};
+}
 
-  std::optional<std::uint32_t> take(ContextHandle page, QueueKind kind) const override {
-    if (kind == QueueKind::cq) return std::nullopt;
-    const std::uint32_t word =
-        take_word(page, kind == QueueKind::qp ? bell::qp_offset : bell::srq_offset);
-    return word == 0 ? std::nullopt : std::optional(word & bell::handle_mask);
-  }
-
- private:
-  std::vector<std::uint32_t> offsets() const override {
-    return {bell::qp_offset, bell::srq_offset};
-  }
-};
+// A CQ's word is left alone: each poll overwrites an arm.
+constexpr std::array watched_words{DoorbellWord{bell::qp_offset, queue_in<QueueKind::qp>},
+                                   DoorbellWord{bell::srq_offset, queue_in<QueueKind::srq>}};
 
 class Pvrdma final : public Model {
  public:
@@ -69,9 +60,7 @@ class Pvrdma final : public Model {
     }
   }
 
-  std::shared_ptr<const MappedDoorbells> map_doorbells(DoorbellFile file) const override {
-    return std::make_shared<const DoorbellPages>(std::move(file));
-  }
+  std::span<const DoorbellWord> doorbell_words() const override { return watched_words; }
 
   std::unique_ptr<RegisterFile> make_registers(AdapterPort& adapter,
                                                const CardIdentity& identity) const override {

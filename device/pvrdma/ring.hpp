@@ -8,6 +8,7 @@
 #include <bit>
 #include <cstdint>
 
+#include "base/prefetch.hpp"
 #include "device/memory/guest_memory.hpp"
 #include "device/pvrdma/abi.hpp"
 #include "messages/types/archive.hpp"
@@ -94,11 +95,11 @@ class SlotRow {
 
   /// The guest's core had the slots last, so each is a cache miss. Asked for together, the misses
   /// overlap. Most entries end within two lines.
-  template <bool ForWriting>
+  template <Intent For>
   void prefetch() const {
     for (std::uint32_t at = 0; at < left_; at += std::max(stride_, cache_line)) {
-      __builtin_prefetch(next_ + at, ForWriting);
-      if (stride_ > cache_line) __builtin_prefetch(next_ + at + cache_line, ForWriting);
+      prefetch_line<For>(next_ + at);
+      if (stride_ > cache_line) prefetch_line<For>(next_ + at + cache_line);
     }
   }
 
@@ -147,7 +148,7 @@ class ProducerRing {
 
   /// Starts to take the next slots back from the guest's cache, all at once.
   void prefetch(std::uint32_t count) const {
-    if (ring_) SlotRow(ring_, tail_, count).prefetch<true>();
+    if (ring_) SlotRow(ring_, tail_, count).prefetch<Intent::write>();
   }
 
   void persist(Archive& archive, bool is_charged = true);

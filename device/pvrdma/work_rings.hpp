@@ -45,7 +45,7 @@ class ConsumerRing : public Source {
 
   Checked<> refresh() final {
     if (!ring_ || broken_) return {};
-    SlotRow(ring_, next(), 1).prefetch<false>();  // its miss then overlaps that of the tail
+    SlotRow(ring_, next(), 1).prefetch<Intent::read>();  // its miss then overlaps that of the tail
     const std::uint32_t tail = ring_.tail().load(std::memory_order_acquire);
     if (tails_) tails_->saw(Which, tail);
     const auto posted = ring_.distance(ring_.wrap(counts_.released), tail);
@@ -89,7 +89,7 @@ class ConsumerRing : public Source {
   const std::byte* take_slot() {
     if (row_.empty()) {
       row_ = {ring_, next(), std::min(counts_.ready, look_ahead)};
-      row_.prefetch<false>();
+      row_.prefetch<Intent::read>();
     }
     --counts_.ready;
     ++counts_.taken;

@@ -7,6 +7,7 @@
 #include <immintrin.h>
 #endif
 
+#include "base/prefetch.hpp"
 #include "messages/types/region.hpp"
 
 namespace verbena {
@@ -52,8 +53,8 @@ constexpr std::size_t longest_scrap = 4 * page_size;
 
 /// Only the source is fetched ahead: fetching the target too costs a third of the speed.
 inline void fetch_step(const std::byte* from) {
-  __builtin_prefetch(from);
-  __builtin_prefetch(from + copy_step / 2);
+  prefetch_line(from);
+  prefetch_line(from + copy_step / 2);
 }
 
 /// The compiler would shuffle the stores, and the CPU merges them best in the copy's own direction.
