@@ -1,9 +1,8 @@
 #include "daemon/serve.hpp"
 
-#include <sys/resource.h>
-
 #include <filesystem>
 
+#include "base/descriptor_limit.hpp"
 #include "config/config_file.hpp"
 #include "config/escaping.hpp"
 #include "config/values.hpp"
@@ -33,14 +32,6 @@ Result<> check_printable(const DaemonConfig& config) {
     }
   }
   return {};
-}
-
-/// Each device takes some descriptors, and the usual soft limit is only 1024.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 /// The devices that a predecessor has run here too, if only until the config is applied.

@@ -17,6 +17,8 @@ IDLE_S = 3
 SPINNING_THREADS = 3  # in ib_send_lat: both vCPUs and the worker
 
 MLX5 = "--model=mlx5"
+# QEMU waits for the reply to each of the kernel's doorbells, unless the device has no mapped page.
+MLX5_SETUPS = {"mlx5 guests": [MLX5], "mlx5 guests with trapped doorbells": [MLX5, "--doorbells=trap"]}
 RXE = ["--rxe=1", "--rxe=2"]
 NVME_PACKAGES = ["--package=nvme-cli", "--package=fio"]
 PERFTESTS = {
@@ -98,9 +100,9 @@ def nvme(programs: Programs) -> list[Row]:
 
     rxe = rates(*RXE)
     return [
-        Row(f"{guests}, NVMe 4 KiB reads at depth {n}; rxe", "a second", ours[n], rxe[n], ">=", 10)
-        for guests, ours in (("emulated guests", rates()), ("mlx5 guests", rates(MLX5)))
-        for n in ours
+        Row(f"{guests}, NVMe 4 KiB reads at depth {n}; rxe", "a second", ours, rxe[n], ">=", 10)
+        for guests, options in {"emulated guests": [], **MLX5_SETUPS}.items()
+        for n, ours in rates(*options).items()
     ]
 
 
@@ -114,7 +116,10 @@ def tcp(programs: Programs) -> list[Row]:
 
     # On taps, where virtio-net has its offloads.
     virtio = rates(*RXE, "--rxe-nic=virtio-net", "--backend=roce")
-    return [Row("mlx5 guests, TCP; QEMU's virtio-net", "Gbit/s", rates(MLX5), virtio, ">=", 1)]
+    return [
+        Row(f"{guests}, TCP; QEMU's virtio-net", "Gbit/s", rates(*options), virtio, ">=", 1)
+        for guests, options in MLX5_SETUPS.items()
+    ]
 
 
 def _daemon_under(parent: int) -> Path:

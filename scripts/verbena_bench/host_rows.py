@@ -3,12 +3,14 @@
 import json
 import re
 from collections import defaultdict
+from functools import partial
 
+from .placement import Figures, Rounds
 from .programs import MIB, Programs, Record, run
 from .row import Row
 
 LAYOUTS = ("contiguous", "scattered")
-STATISTICS = ("mean", "median")
+OPERATIONS = ("send", "write", "read")
 
 # An unsignalled send is this many actor messages: to the adapter, the QP, the peer's QP, the
 # peer's CQ, and the answer. CAF may allocate once for each.
@@ -34,24 +36,30 @@ MLX5 = {"model": "mlx5", "doorbells": "poll"}
 
 
 def bandwidth(programs: Programs) -> list[Row]:
-    ours: dict[str, list[float]] = defaultdict(list)
-    copies: dict[str, list[float]] = defaultdict(list)
-    ucx = []
-    for _ in range(programs.rounds):
-        for label, flags in (("", PVRDMA), (", mlx5", MLX5 | {"operations": "send"})):
-            # Many short turns, since the speed of a shared machine changes within a second.
-            flags = flags | {"sizes": str(MIB), "layouts": ",".join(LAYOUTS)}
-            for record in programs.verbena("bandwidth", 0.01, 20, **flags):
-                work = f"1 MiB {record['operation']}, {record['layout']}{label}"
-                ours[work].append(record["gb_per_s"])
-                copies[work].append(record["memcpy_gb_per_s"])
-        ucx.append(programs.ucx_messages_per_s(MIB) * MIB / 1e9)
+    def measure(label: str, flags: dict[str, str]) -> Figures:
+        figures = {}
+        flags = flags | {"sizes": str(MIB), "layouts": ",".join(LAYOUTS)}
+        # Many short turns, since the speed of a shared machine changes within a second.
+        for record in programs.verbena("bandwidth", 0.01, 20, **flags):
+            work = f"1 MiB {record['operation']}, {record['layout']}{label}"
+            figures |= {work: record["gb_per_s"], f"memcpy, {work}": record["memcpy_gb_per_s"]}
+        return figures
+
+    rounds = Rounds(
+        programs,
+        [
+            *(partial(measure, "", PVRDMA | {"operations": kind}) for kind in OPERATIONS),
+            partial(measure, ", mlx5", MLX5 | {"operations": "send"}),
+            lambda: {"UCX": programs.ucx_messages_per_s(MIB) * MIB / 1e9},
+        ],
+    )
+    got = rounds.samples
+    works = [name for name in got if name.startswith("1 MiB")]
+    sends = [work for work in works if " send" in work]
     return [
-        Row(f"{work}; memcpy", "GB/s", ours[work], copies[work], ">=", 0.95) for work in ours
-    ] + [
-        Row(f"{work}; UCX tag_bw", "GB/s", ours[work], ucx, ">", 1)
-        for work in ours
-        if " send" in work
+        *(Row(f"{w}; memcpy", "GB/s", got[w], got[f"memcpy, {w}"], ">=", 0.95) for w in works),
+        *(Row(f"{work}; UCX tag_bw", "GB/s", got[work], got["UCX"], ">", 1) for work in sends),
+        rounds.distance_row("bandwidth"),
     ]
 
 
@@ -61,36 +69,46 @@ def latency(programs: Programs) -> list[Row]:
         "8 B send, polled doorbells": (PVRDMA | {"doorbells": "poll"}, 2),
         "8 B inline send, mlx5": (MLX5, 1.5),
     }
-    records: dict[str, list[Record]] = defaultdict(list)
-    fabric, ucx = [], []
-    for _ in range(programs.rounds):
-        for work, (flags, _) in cases.items():
-            records[work] += programs.verbena("latency", 0.2, 1, operations="send", sizes=8, **flags)
-        fabric.append(programs.fabric_latency_us(8))
-        ucx.append(programs.ucx_latency_us(8))
-    rows = []
+
+    def measure(work: str) -> Figures:
+        [record] = programs.verbena("latency", 0.2, 1, operations="send", sizes=8, **cases[work][0])
+        return {f"{work}, {kind}": record[f"{kind}_us"] for kind in ("mean", "median")}
+
+    rounds = Rounds(
+        programs,
+        [
+            *(partial(measure, work) for work in cases),
+            lambda: {"fabric": programs.fabric_latency_us(8)},
+            lambda: {"UCX": programs.ucx_latency_us(8)},
+        ],
+    )
+    got, rows = rounds.samples, []
     for work, (_, bar) in cases.items():
-        means, medians = ([each[f"{kind}_us"] for each in records[work]] for kind in STATISTICS)
-        rows.append(Row(f"{work}, mean; fi_pingpong", "µs", means, fabric, "<=", bar))
-        rows.append(Row(f"{work}, median; UCX tag_lat", "µs", medians, ucx))
-    return rows
+        mean, median = f"{work}, mean", f"{work}, median"
+        rows.append(Row(f"{mean}; fi_pingpong", "µs", got[mean], got["fabric"], "<=", bar))
+        rows.append(Row(f"{median}; UCX tag_lat", "µs", got[median], got["UCX"]))
+    return [*rows, rounds.distance_row("latency")]
 
 
 def rate(programs: Programs) -> list[Row]:
-    ours: dict[tuple[str, str], list[float]] = defaultdict(list)
-    ucx = []
-    for _ in range(programs.rounds):
-        for flags in (PVRDMA, MLX5):
-            flags = flags | {"operations": "send,write", "sizes": "8"}
-            for record in programs.verbena("bandwidth", 0.2, 1, **flags):
-                ours[flags["model"], record["operation"]].append(record["million_per_s"])
-        ucx.append(programs.ucx_messages_per_s(8) / 1e6)
-    lists = "in lists of 32"
+    def measure(flags: dict[str, str]) -> Figures:
+        records = programs.verbena("bandwidth", 0.2, 1, operations="send,write", sizes=8, **flags)
+        return {f"{flags['model']} {each['operation']}": each["million_per_s"] for each in records}
+
+    rounds = Rounds(
+        programs,
+        [
+            *(partial(measure, flags) for flags in (PVRDMA, MLX5)),
+            lambda: {"UCX": programs.ucx_messages_per_s(8) / 1e6},
+        ],
+    )
+    got, ucx, lists = rounds.samples, rounds.samples["UCX"], "in lists of 32"
     return [
-        Row(f"8 B sends {lists}; UCX tag_bw", "M/s", ours["pvrdma", "send"], ucx, ">=", 0.7),
-        Row(f"8 B writes {lists}; UCX tag_bw", "M/s", ours["pvrdma", "write"], ucx),
-        Row(f"8 B inline sends {lists}, mlx5; UCX tag_bw", "M/s", ours["mlx5", "send"], ucx, ">", 1),
-        Row(f"8 B inline writes {lists}, mlx5; UCX tag_bw", "M/s", ours["mlx5", "write"], ucx),
+        Row(f"8 B sends {lists}; UCX tag_bw", "M/s", got["pvrdma send"], ucx, ">=", 0.7),
+        Row(f"8 B writes {lists}; UCX tag_bw", "M/s", got["pvrdma write"], ucx),
+        Row(f"8 B inline sends {lists}, mlx5; UCX tag_bw", "M/s", got["mlx5 send"], ucx, ">", 1),
+        Row(f"8 B inline writes {lists}, mlx5; UCX tag_bw", "M/s", got["mlx5 write"], ucx),
+        rounds.distance_row("rate"),
     ]
 
 
@@ -223,8 +241,9 @@ def rest(programs: Programs) -> list[Row]:
         samples = programs.verbena("rest", 1, 3, doorbells=mode)[0]["samples"]["percent_of_core"]
         name = f"idle with 1,000 QPs, {mode} doorbells"
         rows.append(Row(name, "% of a core", samples, [], "<", bar))
-    for record in programs.verbena("idle-devices", 1, 3, qps=programs.count(2000)):
-        name = f"{record['qps']:,} idle {record['layout']} devices, poll doorbells, a QP each"
+    for model in ("pvrdma", "mlx5"):
+        [record] = programs.verbena("idle-devices", 1, 3, qps=programs.count(2000), model=model)
+        name = f"{record['qps']:,} idle {model} devices, poll doorbells, a QP each"
         rows.append(Row(name, "% of a core", record["samples"]["percent_of_core"], [], "<=", 10))
     return rows
 

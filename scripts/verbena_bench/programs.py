@@ -64,6 +64,9 @@ class Programs:
         records: list[Record] = json.loads(run(self.command(test, seconds, rounds, **flags)).stdout)
         return records
 
+    def cache_line_ns(self) -> float:
+        return float(self.verbena("cache-line", 0.005)[0]["one_way_ns"])
+
     def instructions_per_request(self, test: str, **flags: object) -> float:
         """Those of the worker's messages, by callgrind. Its first dump is of the warm-up."""
         library = self.built("verbena_for_valgrind", "libverbena_for_valgrind.so")

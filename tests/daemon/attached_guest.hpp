@@ -7,6 +7,7 @@ namespace verbena::test {
 
 using driver::must;
 using driver::outcome;
+using driver::SocketBus;
 
 inline Result<driver::Device> attach(verbena_runtime* runtime, const std::string& socket,
                                      verbena_device_config config = {}) {
@@ -15,27 +16,6 @@ inline Result<driver::Device> attach(verbena_runtime* runtime, const std::string
   VERBENA_TRY(outcome(verbena_device_attach(runtime, socket.c_str(), &config, &device)));
   return driver::Device(device);
 }
-
-/// Shares RAM by its descriptor, and lets a guest outlive its connection.
-class SocketBus : public driver::ApiBus {
- public:
-  explicit SocketBus(verbena_device* device) : ApiBus(device), device_(device) {}
-
-  Result<> map(const driver::Ram& ram) override {
-    return outcome(
-        verbena_memory_map_fd(device_, ram.address(), ram.bytes().size(), ram.fd(), 0, 0));
-  }
-  void unmap(const driver::Ram& ram) override {
-    verbena_memory_unmap(device_, ram.address(), ram.bytes().size());
-  }
-  void write(std::uint32_t bar, std::uint64_t offset, std::uint32_t value) override {
-    if (bar == VERBENA_BAR_DOORBELLS) return ApiBus::write(bar, offset, value);
-    verbena_bar_write(device_, bar, offset, sizeof value, value);
-  }
-
- private:
-  verbena_device* device_;
-};
 
 /// A guest on a daemon's device, with a QP and a region.
 struct AttachedGuest {

@@ -1,6 +1,6 @@
 verbena_layer(bench
-  SOURCES bench.cpp by_size.cpp idle_devices.cpp loops.cpp results.cpp rig.cpp round_trip.cpp scaling.cpp
-          upgrade.cpp
+  SOURCES bench.cpp by_size.cpp cache_line.cpp idle_devices.cpp loops.cpp results.cpp rig.cpp
+          round_trip.cpp scaling.cpp upgrade.cpp
   USES base messages adapter vfio_user driver
   LINKS nlohmann_json::nlohmann_json)
 

@@ -16,7 +16,8 @@ const std::map<std::string, void (*)(bench::Session&)>& bench_tests() {
       {"active-qps", bench::measure_active_qps}, {"idle-qps", bench::measure_idle_qps},
       {"round-trip", bench::measure_round_trip}, {"rest", bench::measure_rest},
       {"fairness", bench::measure_fairness},     {"attached", bench::measure_attached},
-      {"upgrade", bench::measure_upgrade},       {"idle-devices", bench::measure_idle_devices}};
+      {"upgrade", bench::measure_upgrade},       {"idle-devices", bench::measure_idle_devices},
+      {"cache-line", bench::measure_cache_line}};
   return tests;
 }
 

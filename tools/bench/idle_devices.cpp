@@ -1,9 +1,8 @@
 // What a host pays for many guests that do nothing.
 
-#include <sys/resource.h>
-
 #include <deque>
 
+#include "base/descriptor_limit.hpp"
 #include "tools/bench/tests.hpp"
 
 namespace verbena::bench {
@@ -28,22 +27,15 @@ struct IdleGuest {
 
 void measure_idle_devices(Session& session) {
   const BenchOptions& options = session.options;
-  rlimit descriptors{};
-  ::getrlimit(RLIMIT_NOFILE, &descriptors);
-  descriptors.rlim_cur = descriptors.rlim_max;  // each guest takes eight
-  ::setrlimit(RLIMIT_NOFILE, &descriptors);
-
-  for (const std::string model : {"pvrdma", "mlx5"}) {
-    const driver::Runtime runtime = must(driver::create_runtime({{"log-level", "error"}}));
-    std::deque<IdleGuest> guests;
-    while (guests.size() < (options.qps != 0 ? options.qps : 2000))
-      guests.emplace_back(runtime.get(), model);
-    for (std::uint32_t round = 0; round <= options.rounds; ++round) {
-      const double share = percent_of_core(options.seconds);
-      if (round == 0) continue;  // the worker was still slowing down
-      session.results.add({.test = "idle-devices", .layout = model, .qps = guests.size()},
-                          "percent_of_core", share);
-    }
+  raise_descriptor_limit();
+  const driver::Runtime runtime = must(driver::create_runtime({{"log-level", "error"}}));
+  std::deque<IdleGuest> guests;
+  while (guests.size() < (options.qps != 0 ? options.qps : 2000))
+    guests.emplace_back(runtime.get(), options.model);
+  for (std::uint32_t round = 0; round <= options.rounds; ++round) {
+    const double share = percent_of_core(options.seconds);
+    if (round == 0) continue;  // the worker was still slowing down
+    session.results.add({.test = "idle-devices", .qps = guests.size()}, "percent_of_core", share);
   }
 }
 

@@ -8,23 +8,6 @@ namespace verbena::bench {
 
 using driver::must;
 
-namespace {
-
-class DaemonBus final : public driver::ApiBus {
- public:
-  explicit DaemonBus(verbena_device* device) : ApiBus(device), device_(device) {}
-
-  Result<> map(const driver::Ram& ram) override {
-    return driver::outcome(
-        verbena_memory_map_fd(device_, ram.address(), ram.bytes().size(), ram.fd(), 0, 0));
-  }
-
- private:
-  verbena_device* device_;
-};
-
-}  // namespace
-
 void move_this_thread_to(std::uint32_t cpu) {
   cpu_set_t set;
   CPU_ZERO(&set);
@@ -58,9 +41,10 @@ Rig::Rig(const PerGuest<std::string>& sockets, std::size_t ram_gibibytes)
     must(driver::outcome(
         verbena_device_attach(runtime.get(), sockets[guest].c_str(), nullptr, &attached)));
     driver::Device device(attached);
-    machines[guest] = must(driver::Machine::boot(
-        std::make_unique<DaemonBus>(attached), {.addresses = {fmt::format("10.0.0.{}", guest + 1)},
-                                                .guest = {.ram_size = ram_gibibytes << 30}}));
+    machines[guest] =
+        must(driver::Machine::boot(std::make_unique<driver::SocketBus>(attached),
+                                   {.addresses = {fmt::format("10.0.0.{}", guest + 1)},
+                                    .guest = {.ram_size = ram_gibibytes << 30}}));
     machines[guest]->device = std::move(device);
   }
 }

@@ -44,17 +44,6 @@ class Echo {
   }};
 };
 
-template <class Trip>
-double typical_trip_us(double seconds, Trip trip) {
-  std::vector<double> times;
-  for (const auto begin = Clock::now(); seconds_since(begin) < seconds || times.empty();) {
-    const auto start = Clock::now();
-    trip();
-    times.push_back(seconds_since(start) * 1e6);
-  }
-  return quantile(times, 0.5);
-}
-
 /// A client of the first guest's device. The server's thread has the CPU of the thread that makes
 /// it.
 class Attachment {
@@ -97,11 +86,12 @@ void measure_round_trip_from(Session& session, std::uint32_t server_cpu, const s
   const double seconds = session.options.seconds;
   for (std::uint32_t round = 0; round < session.options.rounds; ++round) {
     for (const Doorbell& doorbell : doorbells) {
-      const double bare = typical_trip_us(seconds, [&] { echo.round_trip(); });
-      const double trapped = typical_trip_us(seconds, [&] {
-        driver::must(
-            client.write(VERBENA_BAR_DOORBELLS, page_size + doorbell.offset, 4, doorbell.value));
-      });
+      const double bare = 1e6 * typical_seconds(seconds, [&] { echo.round_trip(); });
+      const double trapped =
+          1e6 * typical_seconds(seconds, [&] {
+            driver::must(client.write(VERBENA_BAR_DOORBELLS, page_size + doorbell.offset, 4,
+                                      doorbell.value));
+          });
       const Subject subject{"round-trip", doorbell.name, where};
       session.results.add(subject, "doorbell_us", trapped);
       session.results.add(subject, "echo_us", bare);
@@ -147,7 +137,8 @@ void measure_attached(Session& session) {
   };
   const Subject subject{"attached", "write", "", channel.bytes, 1};
   for (std::uint32_t round = 0; round < session.options.rounds; ++round) {
-    session.results.add(subject, "median_us", typical_trip_us(session.options.seconds, request));
+    session.results.add(subject, "median_us",
+                        1e6 * typical_seconds(session.options.seconds, request));
   }
 }
 

@@ -17,6 +17,18 @@ struct Session {
 /// Sleeps, and says how much CPU time the process took meanwhile.
 double percent_of_core(double seconds);
 
+/// Repeats the work for so long, and gives the median of its times.
+template <class Work>
+double typical_seconds(double seconds, Work work) {
+  std::vector<double> times;
+  for (const auto begin = Clock::now(); seconds_since(begin) < seconds || times.empty();) {
+    const auto start = Clock::now();
+    work();
+    times.push_back(seconds_since(start));
+  }
+  return quantile(times, 0.5);
+}
+
 // For each operation, size and layout of the options.
 void measure_latency(Session& session);
 void measure_bandwidth(Session& session);
@@ -37,5 +49,7 @@ void measure_round_trip(Session& session);
 void measure_attached(Session& session);
 /// The pause of a take-over, with 100 QPs, and with many and much registered memory.
 void measure_upgrade(Session& session);
+/// The time in which a cache line passes from the guests' CPU to the worker's, or back.
+void measure_cache_line(Session& session);
 
 }  // namespace verbena::bench

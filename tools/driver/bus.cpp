@@ -94,4 +94,18 @@ bool ApiBus::take_interrupt(abi::Vector vector) {
   return ::eventfd_read(interrupts_[raw(vector)].get(), &count) == 0;
 }
 
+Result<> SocketBus::map(const Ram& ram) {
+  return outcome(
+      verbena_memory_map_fd(device(), ram.address(), ram.bytes().size(), ram.fd(), 0, 0));
+}
+
+void SocketBus::unmap(const Ram& ram) {
+  verbena_memory_unmap(device(), ram.address(), ram.bytes().size());
+}
+
+void SocketBus::write(std::uint32_t bar, std::uint64_t offset, std::uint32_t value) {
+  if (bar == VERBENA_BAR_DOORBELLS) return ApiBus::write(bar, offset, value);
+  verbena_bar_write(device(), bar, offset, sizeof value, value);
+}
+
 }  // namespace verbena::driver

@@ -69,10 +69,23 @@ class ApiBus : public Bus {
   /// The guest goes on with another device, whose memory the caller has mapped.
   Result<> move_to(verbena_device* device);
 
+ protected:
+  verbena_device* device() const { return device_; }
+
  private:
   verbena_device* device_;
   std::array<UniqueFd, abi::vector_count> interrupts_;
   DoorbellPages doorbells_;
+};
+
+/// For a daemon's device: shares RAM by its descriptor, and lets a guest outlive its connection.
+class SocketBus : public ApiBus {
+ public:
+  using ApiBus::ApiBus;
+
+  Result<> map(const Ram& ram) override;
+  void unmap(const Ram& ram) override;
+  void write(std::uint32_t bar, std::uint64_t offset, std::uint32_t value) override;
 };
 
 }  // namespace verbena::driver
