@@ -12,7 +12,7 @@ from ..session import Session, check, find
 from .scenarios import PORT
 
 # An emulated guest on a busy host can take long to get from a post to its next statement.
-DEVICE: Table = {"sanitize": "on", "sanitize-hold-us": 100_000}
+DEVICE: Table = {"sanitize": "on", "doorbells": "trap", "sanitize-hold-us": 100_000}
 
 LEVELS = {
     "buffer-changed": "error",
