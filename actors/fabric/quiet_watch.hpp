@@ -68,7 +68,11 @@ class QuietWatch {
     });
   }
 
-  void plan_round() { agent_.wake_at(agent_.now() + QuietDoorbells::period); }
+  /// A round costs cache misses for each device, so many devices are looked at less often.
+  void plan_round() {
+    constexpr Duration delay_per_device = std::chrono::microseconds(1);
+    agent_.wake_at(agent_.now() + QuietDoorbells::period + delay_per_device * devices_.size());
+  }
 
   ActorContext& agent_;
   std::vector<Device> devices_;
