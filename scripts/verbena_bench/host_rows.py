@@ -249,12 +249,21 @@ def rest(programs: Programs) -> list[Row]:
 
 
 def round_trip(programs: Programs) -> list[Row]:
-    rows = []
-    for record in programs.verbena("round-trip", 0.1, programs.rounds):
-        name = f"trapped {record['operation']} doorbell, server on {record['layout']}; socket echo"
-        samples = record["samples"]
-        rows.append(Row(name, "µs", samples["doorbell_us"], samples["echo_us"], "<=", 1.3))
-    return rows
+    works: dict[str, None] = {}
+
+    def measure() -> Figures:
+        figures = {}
+        for record in programs.verbena("round-trip", 0.1):
+            work = f"trapped {record['operation']} doorbell, server on {record['layout']}"
+            works[work] = None
+            figures |= {work: record["doorbell_us"], f"{work}; echo": record["echo_us"]}
+        return figures
+
+    got = Rounds(programs, [measure]).samples
+    return [
+        Row(f"{work}; socket echo", "µs", got[work], got[f"{work}; echo"], "<=", 1.3)
+        for work in works
+    ]
 
 
 def attached(programs: Programs) -> list[Row]:
