@@ -105,7 +105,8 @@ void LocalResponder::persist(Archive& archive) { persist_psn(archive, psn_); }
       if (reply.fault == Fault::peer_has_no_receive) refused_ = batch.answer.requester();
       break;
     }
-    if (*step == Progress::paused) return Progress::paused;  // until its next turn, or the SRQ answers
+    // Until its next turn, or until the SRQ answers.
+    if (*step == Progress::paused) return Progress::paused;
     psn_ = psn_after(psn_, request.operation, batch.mtu);
     copied_ = 0;
     ++reply.done;
