@@ -99,9 +99,10 @@ def nvme(programs: Programs) -> list[Row]:
         return {1: reads[0::2], 32: reads[1::2]}
 
     rxe = rates(*RXE)
+    setups: dict[str, list[str]] = {"emulated guests": [], **MLX5_SETUPS}
     return [
         Row(f"{guests}, NVMe 4 KiB reads at depth {n}; rxe", "a second", ours, rxe[n], ">=", 10)
-        for guests, options in {"emulated guests": [], **MLX5_SETUPS}.items()
+        for guests, options in setups.items()
         for n, ours in rates(*options).items()
     ]
 

@@ -37,7 +37,7 @@ MLX5 = {"model": "mlx5", "doorbells": "poll"}
 
 def bandwidth(programs: Programs) -> list[Row]:
     def measure(label: str, flags: dict[str, str]) -> Figures:
-        figures = {}
+        figures: Figures = {}
         flags = flags | {"sizes": str(MIB), "layouts": ",".join(LAYOUTS)}
         # Many short turns, since the speed of a shared machine changes within a second.
         for record in programs.verbena("bandwidth", 0.01, 20, **flags):
@@ -252,7 +252,7 @@ def round_trip(programs: Programs) -> list[Row]:
     works: dict[str, None] = {}
 
     def measure() -> Figures:
-        figures = {}
+        figures: Figures = {}
         for record in programs.verbena("round-trip", 0.1):
             work = f"trapped {record['operation']} doorbell, server on {record['layout']}"
             works[work] = None
