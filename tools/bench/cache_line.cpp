@@ -21,14 +21,15 @@ void measure_cache_line(Session& session) {
   move_this_thread_to(session.setup.guest_cpu);
 
   for (std::uint32_t round = 0; round < session.options.rounds; ++round) {
-    const double seconds = typical_seconds(session.options.seconds, [&] {
+    const double microseconds = median_microseconds(session.options.seconds, [&] {
       for (int pass = 0; pass < passes_per_sample; pass += 2) {
         is_away.store(true, std::memory_order_relaxed);
         while (is_away.load(std::memory_order_relaxed)) {
         }
       }
     });
-    session.results.add({.test = "cache-line"}, "one_way_ns", 1e9 * seconds / passes_per_sample);
+    session.results.add({.test = "cache-line"}, "one_way_ns",
+                        1e3 * microseconds / passes_per_sample);
   }
 }
 

@@ -86,12 +86,11 @@ void measure_round_trip_from(Session& session, std::uint32_t server_cpu, const s
   const double seconds = session.options.seconds;
   for (std::uint32_t round = 0; round < session.options.rounds; ++round) {
     for (const Doorbell& doorbell : doorbells) {
-      const double bare = 1e6 * typical_seconds(seconds, [&] { echo.round_trip(); });
-      const double trapped =
-          1e6 * typical_seconds(seconds, [&] {
-            driver::must(client.write(VERBENA_BAR_DOORBELLS, page_size + doorbell.offset, 4,
-                                      doorbell.value));
-          });
+      const double bare = median_microseconds(seconds, [&] { echo.round_trip(); });
+      const double trapped = median_microseconds(seconds, [&] {
+        driver::must(
+            client.write(VERBENA_BAR_DOORBELLS, page_size + doorbell.offset, 4, doorbell.value));
+      });
       const Subject subject{"round-trip", doorbell.name, where};
       session.results.add(subject, "doorbell_us", trapped);
       session.results.add(subject, "echo_us", bare);
@@ -138,7 +137,7 @@ void measure_attached(Session& session) {
   const Subject subject{"attached", "write", "", channel.bytes, 1};
   for (std::uint32_t round = 0; round < session.options.rounds; ++round) {
     session.results.add(subject, "median_us",
-                        1e6 * typical_seconds(session.options.seconds, request));
+                        median_microseconds(session.options.seconds, request));
   }
 }
 

@@ -28,17 +28,6 @@ double anonymous_bytes() {
   return kibibytes * 1024;
 }
 
-template <class Work>
-double median_microseconds(double seconds, Work work) {
-  std::vector<double> times;
-  for (const auto begin = Clock::now(); seconds_since(begin) < seconds || times.empty();) {
-    const auto start = Clock::now();
-    work();
-    times.push_back(seconds_since(start) * 1e6);
-  }
-  return quantile(times, 0.5);
-}
-
 /// One busy connection, and idle QPs in RTS on the same two devices.
 struct IdleQps {
   IdleQps(const Setup& setup, std::size_t count)

@@ -19,12 +19,12 @@ double percent_of_core(double seconds);
 
 /// Repeats the work for so long, and gives the median of its times.
 template <class Work>
-double typical_seconds(double seconds, Work work) {
+double median_microseconds(double seconds, Work work) {
   std::vector<double> times;
   for (const auto begin = Clock::now(); seconds_since(begin) < seconds || times.empty();) {
     const auto start = Clock::now();
     work();
-    times.push_back(seconds_since(start));
+    times.push_back(seconds_since(start) * 1e6);
   }
   return quantile(times, 0.5);
 }
