@@ -249,20 +249,18 @@ def rest(programs: Programs) -> list[Row]:
 
 
 def round_trip(programs: Programs) -> list[Row]:
-    works: dict[str, None] = {}
-
     def measure() -> Figures:
         figures: Figures = {}
         for record in programs.verbena("round-trip", 0.1):
             work = f"trapped {record['operation']} doorbell, server on {record['layout']}"
-            works[work] = None
-            figures |= {work: record["doorbell_us"], f"{work}; echo": record["echo_us"]}
+            figures |= {work: record["doorbell_us"], f"echo, {work}": record["echo_us"]}
         return figures
 
     got = Rounds(programs, [measure]).samples
     return [
-        Row(f"{work}; socket echo", "µs", got[work], got[f"{work}; echo"], "<=", 1.3)
-        for work in works
+        Row(f"{work}; socket echo", "µs", got[work], got[f"echo, {work}"], "<=", 1.3)
+        for work in got
+        if work.startswith("trapped")
     ]
 
 

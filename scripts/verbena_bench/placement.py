@@ -6,7 +6,7 @@ from collections.abc import Callable
 from .programs import BenchError, Programs
 from .row import Row
 
-# Between cores that share no cache, a line takes some ten times as long.
+# Between cores that share no cache, a line takes four to ten times as long.
 NEAR_ENOUGH = 3
 MOST_TRIES = 20
 
